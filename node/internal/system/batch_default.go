@@ -1,0 +1,13 @@
+//go:build !linux
+
+package system
+
+import (
+	"net"
+	"net/netip"
+)
+
+// newUDPWire returns a plain wire, since only Linux has batched calls in x/net.
+func newUDPWire(udp *net.UDPConn, _ []netip.AddrPort) (wire, error) {
+	return &plainWire{conn: udp}, nil
+}
