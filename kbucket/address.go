@@ -63,10 +63,10 @@ const (
 // because the wire has no room for their zone, and v4-mapped ones because they
 // would carry one family into the other's DHT.
 func ScopeOf(ip netip.Addr) Scope {
-	high, low := halves(ip)
 	if ip.Is4() {
-		return scopeOf4(uint32(low))
+		return scopeOf4(number(ip))
 	}
+	high, low := halves(ip)
 	switch {
 	case high == 0 && low == 1:
 		return Loopback
@@ -95,7 +95,13 @@ func scopeOf4(ip uint32) Scope {
 	return Global
 }
 
-// halves returns ip as two numbers. An IPv4 address is the last 32 bits.
+// number returns an IPv4 address as a number.
+func number(ip netip.Addr) uint32 {
+	b := ip.As4()
+	return binary.BigEndian.Uint32(b[:])
+}
+
+// halves returns an IPv6 address as two numbers.
 func halves(ip netip.Addr) (high, low uint64) {
 	b := ip.As16()
 	return binary.BigEndian.Uint64(b[:8]), binary.BigEndian.Uint64(b[8:])
@@ -116,10 +122,10 @@ func Subnet(ip netip.Addr) netip.Prefix {
 
 // AppendAddr appends the compact form of addr: 6 bytes for IPv4, else 18.
 func AppendAddr(dst []byte, addr netip.AddrPort) []byte {
-	high, low := halves(addr.Addr())
-	if addr.Addr().Is4() {
-		dst = binary.BigEndian.AppendUint32(dst, uint32(low))
+	if ip := addr.Addr(); ip.Is4() {
+		dst = binary.BigEndian.AppendUint32(dst, number(ip))
 	} else {
+		high, low := halves(ip)
 		dst = binary.BigEndian.AppendUint64(dst, high)
 		dst = binary.BigEndian.AppendUint64(dst, low)
 	}

@@ -8,10 +8,10 @@ const sparesPerBucket = 4
 
 // introduce deals with an answer from a contact that is not a member.
 func (t *Table) introduce(s *slot) {
-	t.dropSpares(func(spare *slot) bool { return *spare.id() == *s.id() || *spare.addr() == *s.addr() })
+	t.dropSpares(func(spare *slot) bool { return *spare.id() == *s.id() || spare.sameAddr(s) })
 
 	// The answer disproves any other ID at its address, even if s stays out.
-	former := t.first(func(member *slot) bool { return *member.addr() == *s.addr() })
+	former := t.first(func(member *slot) bool { return member.sameAddr(s) })
 	if former == nil {
 		t.admit(s)
 		return

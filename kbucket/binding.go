@@ -18,10 +18,10 @@ const (
 // BoundTo returns a with its top 21 bits set as BEP 42 asks of a node at ip.
 // The low three bits of a choose among the eight prefixes that ip may have.
 func (a ID) BoundTo(ip netip.Addr) ID {
-	high, low := halves(ip)
+	high, _ := halves(ip)
 	input, size := high&ipv6Mask, 8
 	if ip.Is4() {
-		input, size = (low&ipv4Mask)<<32, 4
+		input, size = uint64(number(ip)&ipv4Mask)<<32, 4
 	}
 	input |= uint64(a[idSize-1]&7) << 61
 

@@ -64,6 +64,12 @@ type slot struct {
 func (s *slot) id() *ID            { return (*ID)(s.compact[:]) }
 func (s *slot) addr() *compactAddr { return (*compactAddr)(s.compact[idSize:]) }
 
+// sameAddr compares one word first, which spares scans a call for each slot.
+func (s *slot) sameAddr(other *slot) bool {
+	a, b := s.addr(), other.addr()
+	return [8]byte(a[:]) == [8]byte(b[:]) && *a == *b
+}
+
 func (s *slot) contact(f Family) Contact {
 	c, _ := ParseContact(s.compact[:f.ContactSize()])
 	return c
@@ -87,14 +93,18 @@ func (s *slot) health(now instant) Health {
 // a bucket. At the very same address they are not rivals, but one node before
 // and after a change of ID.
 func (s *slot) rivals(other *slot, f Family) bool {
-	a, b := s.addr(), other.addr()
 	// The first bytes are part of any subnet, and settle nearly every pair.
-	if s.scope != Global || [3]byte(a[:]) != [3]byte(b[:]) || *a == *b {
+	return [3]byte(s.compact[idSize:]) == [3]byte(other.compact[idSize:]) && s.crowds(other, f)
+}
+
+// crowds is the rest of rivals, kept apart so that scans inline the first test.
+func (s *slot) crowds(other *slot, f Family) bool {
+	if s.scope != Global || s.sameAddr(other) {
 		return false
 	}
 	size := f.AddrSize() - 2
 	if s.depth == other.depth {
 		size = f.subnetBits() / 8
 	}
-	return bytes.Equal(a[:size], b[:size])
+	return bytes.Equal(s.addr()[:size], other.addr()[:size])
 }

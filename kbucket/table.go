@@ -144,7 +144,7 @@ func (t *Table) Queried(c Contact, now time.Time) (wanted bool) {
 		return false
 	}
 	if known := t.members.find(&c.ID); known != nil && !known.bad() {
-		if *known.addr() == *s.addr() {
+		if known.sameAddr(&s) {
 			known.heard = t.instant(now)
 		}
 		return false
@@ -189,7 +189,7 @@ func (t *Table) describe(s *slot, c *Contact) bool {
 
 // member returns the member with the ID and address of s, or nil.
 func (t *Table) member(s *slot) *slot {
-	if known := t.members.find(s.id()); known != nil && *known.addr() == *s.addr() {
+	if known := t.members.find(s.id()); known != nil && known.sameAddr(s) {
 		return known
 	}
 	return nil
