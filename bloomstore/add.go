@@ -54,26 +54,26 @@ func (s *Store) addKey(h hash, key *kbucket.ID, m member) (bool, error) {
 }
 
 func (s *Store) addToLone(e *entry, m member) (bool, error) {
-	old := e.lone()
-	if m.samePeer(&old) {
-		wins := m.succeed(&old)
+	if e.loneIs(&m) {
+		wins := m.beats(e.lease, e.flags)
 		if wins {
-			e.setLone(&m)
+			e.lease, e.flags = m.lease, m.flags|e.flags&chargedFlag
 		}
 		return wins, nil
 	}
 	if err := s.admitMember(&m, swarmBytes(2)); err != nil {
 		return false, err
 	}
+	first := e.lone()
 	w := s.openSwarm(e, 2)
-	w.insert(old)
+	w.insert(first)
 	w.insert(m)
 	return true, nil
 }
 
 func (s *Store) addToSwarm(w *swarm, m member) (bool, error) {
 	if i, ok := w.find(m); ok {
-		wins := m.succeed(&w.members[i])
+		wins := m.beats(w.members[i].lease, w.members[i].flags)
 		if wins {
 			w.replace(i, m)
 		}
@@ -105,7 +105,7 @@ func (s *Store) Remove(key kbucket.ID, peer netip.AddrPort) {
 	}
 	m := newMember(peer, 0, 0)
 	if e.kind == loneEntry {
-		if old := e.lone(); m.samePeer(&old) {
+		if e.loneIs(&m) {
 			s.removeLone(i)
 		}
 		return

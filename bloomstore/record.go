@@ -108,9 +108,11 @@ func (r *Record) member() (member, error) {
 func newMember(peer netip.AddrPort, l lease, f flags) member {
 	ip := peer.Addr().Unmap().WithZone("")
 	m := member{lease: l, port: peer.Port(), flags: f, rank: rankOf(kbucket.FamilyOf(ip), f.role(), reach(ip))}
-	if b := ip.As16(); ip.Is4() {
-		m.lo = uint64(binary.BigEndian.Uint32(b[12:]))
+	if ip.Is4() {
+		b := ip.As4()
+		m.lo = uint64(binary.BigEndian.Uint32(b[:]))
 	} else {
+		b := ip.As16()
 		m.hi, m.lo = binary.BigEndian.Uint64(b[:8]), binary.BigEndian.Uint64(b[8:])
 	}
 	return m
@@ -163,25 +165,28 @@ func (m *member) samePeer(o *member) bool {
 	return m.lo == o.lo && m.hi == o.hi && m.port == o.port && m.rank.family() == o.rank.family()
 }
 
-// succeed reports whether m wins over old, a record of the same peer, and lets
-// it inherit old's charge.
-func (m *member) succeed(old *member) bool {
-	m.flags |= old.flags & chargedFlag
+// beats reports whether m wins over a record of the same peer that has lease l
+// and flags f.
+func (m *member) beats(l lease, f flags) bool {
 	switch {
-	case m.lease.start() != old.lease.start():
-		return m.lease.start() > old.lease.start()
-	case (m.flags^old.flags)&withdrawnFlag != 0:
+	case m.lease.start() != l.start():
+		return m.lease.start() > l.start()
+	case (m.flags^f)&withdrawnFlag != 0:
 		return m.flags&withdrawnFlag != 0
-	case m.lease != old.lease:
-		return m.lease > old.lease
+	case m.lease != l:
+		return m.lease > l
 	}
-	return m.flags > old.flags
+	return m.flags > f&^chargedFlag
 }
 
 // lonePeer is the peer of an entry that holds its own record.
 func (e *entry) lonePeer() netip.AddrPort { return netip.AddrPortFrom(ipv4(e.word), e.port) }
 
 func (e *entry) lone() member { return newMember(e.lonePeer(), e.lease, e.flags) }
+
+func (e *entry) loneIs(m *member) bool {
+	return m.rank.family() == kbucket.IPv4 && uint32(m.lo) == e.word && m.port == e.port
+}
 
 // setLone makes m, which is IPv4, the entry's only record.
 func (e *entry) setLone(m *member) {

@@ -83,3 +83,22 @@ func TestOneSourceCannotTakeItAll(t *testing.T) {
 		})
 	}
 }
+
+func TestChargesSurviveRenewalsAndAreRefunded(t *testing.T) {
+	s := New(Config{MemoryLimit: smallLimit})
+	n := addUntilRefused(t, s, ErrShare, func(i int) Record { return recordN(i, 0, epoch) })
+	// The last keys were charged. One stays lone, and one becomes a swarm.
+	mustAdd(t, s, recordN(n-2, 1, epoch))
+	for _, r := range []Record{recordN(n-1, 0, epoch), recordN(n-2, 0, epoch), recordN(n-2, 1, epoch)} {
+		if changed, err := s.Add(r, epoch); changed || err != nil {
+			t.Errorf("a repeat gave %v, %v", changed, err)
+		}
+		r.Seed = true
+		mustAdd(t, s, r)
+		r.Stamp = r.Stamp.Add(time.Minute)
+		mustAdd(t, s, r)
+	}
+	if drain(s, epoch); *s.shares.accounts != [accountCount]int64{} {
+		t.Error("an empty store still charges someone")
+	}
+}

@@ -4,8 +4,9 @@
 // Every key has one 40-byte entry in a dense table, behind a Bloom index that
 // answers most reads, which are misses, from one cache line. A key with a
 // single IPv4 peer, the usual case, fits in its entry. Any other entry refers
-// to a swarm or an item. The table grows and shrinks a bucket at a time, so no
-// call is slow, however much is stored.
+// to an item, or to a swarm: a sorted array of 32-byte records. Neither entries
+// nor records hold pointers. The table grows and shrinks a bucket at a time, so
+// no call is slow, however much is stored.
 //
 // A Store has no clock, goroutine or lock. The caller passes the time, calls
 // [Store.Maintain] when asked to, and makes one call at a time.

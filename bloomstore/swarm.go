@@ -108,6 +108,7 @@ func (w *swarm) insert(m member) {
 // replace puts m in place of member i, an older record of the same peer.
 func (w *swarm) replace(i int, m member) {
 	old := &w.members[i]
+	m.flags |= old.flags & chargedFlag
 	if m.rank != old.rank {
 		w.delete(i)
 		w.insert(m)

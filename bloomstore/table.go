@@ -11,8 +11,8 @@ import (
 
 const (
 	// bucketLoad is the mean number of keys to a bucket and its Bloom block.
-	// With maxStale, it keeps false positives near 0.5% at their worst, which is
-	// when about two thirds of the buckets have split.
+	// With maxStale, it keeps false positives under 0.5% at their worst, which
+	// is when about half of the buckets have split.
 	bucketLoad = 28
 	// maxStale is how many departed keys make it worth rebuilding a Bloom block.
 	maxStale = 8
