@@ -1,0 +1,61 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/twinkad/twinkad/kbucket"
+)
+
+// sha256Multihash opens a multihash of 32 bytes of SHA-256, the only kind in BEP 52.
+const sha256Multihash = "1220"
+
+// parseMagnet reads what follows "magnet:". Links in the wild are not URLs:
+// their names hold a bare '#', '%' or ';', at which a URL parser stops or drops
+// a parameter, and with it one of a hybrid's swarms.
+func parseMagnet(query string) (Target, error) {
+	var v1, v2 []kbucket.ID
+	for parameter := range strings.SplitSeq(strings.TrimLeft(strings.ToLower(query), "/?"), "&") {
+		name, value, _ := strings.Cut(strings.TrimPrefix(parameter, "amp;"), "=")
+		if name != "xt" && !strings.HasPrefix(name, "xt.") {
+			continue
+		}
+		value, _, _ = strings.Cut(value, "#")
+		urn, err := url.QueryUnescape(value)
+		if err != nil {
+			return Target{}, fmt.Errorf("xt: %w", err)
+		}
+		switch kind, hash, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(urn), "urn:"), ":"); kind {
+		case "btih":
+			v1, err = addTopic(v1, hash)
+		case "btmh":
+			digest, ok := strings.CutPrefix(hash, sha256Multihash)
+			if !ok || len(digest) != v2HexLength {
+				return Target{}, fmt.Errorf("urn:btmh takes %s and then %d hex digits", sha256Multihash, v2HexLength)
+			}
+			v2, err = addTopic(v2, digest)
+		}
+		if err != nil {
+			return Target{}, err
+		}
+	}
+	if len(v1)+len(v2) == 0 {
+		return Target{}, errors.New("the magnet link has no xt=urn:btih or xt=urn:btmh")
+	}
+	return Target{InfoHashes: append(v1, v2...)}, nil
+}
+
+// addTopic allows a link to repeat its infohash, but not to give another of
+// the same version.
+func addTopic(known []kbucket.ID, hash string) ([]kbucket.ID, error) {
+	id, ok := parseInfoHash(hash)
+	if !ok {
+		return nil, fmt.Errorf("%s is not an infohash in hex or base32", quote(hash))
+	}
+	if len(known) > 0 && known[0] != id {
+		return nil, errors.New("the magnet link names more than one torrent")
+	}
+	return []kbucket.ID{id}, nil
+}
