@@ -1,0 +1,321 @@
+package cluster
+
+import (
+	"encoding/binary"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/twinkad/twinkad/kbucket"
+)
+
+const (
+	// probeEvery is how often a host greets one other. Each member is then
+	// greeted about once a second, whatever the cluster's size.
+	probeEvery = time.Second
+	// maxStrikes is how many failed greetings turn a suspect dead. With the
+	// request that raised the suspicion, that is nine seconds of silence.
+	maxStrikes = 2
+	// One probe in reviveEvery also tries a dead member, which is how a
+	// partition heals.
+	reviveEvery = 4
+
+	// A departure is passed on for newsFor, and remembered for rememberFor.
+	newsFor     = 10 * time.Minute
+	rememberFor = 24 * time.Hour
+
+	// maxGreetings bounds those in flight to addresses that are not members'.
+	maxGreetings = MaxMembers
+	// keepAddrFor is how long our address stands when nobody confirms it.
+	keepAddrFor = 2 * time.Minute
+)
+
+// gossip is the state that keeps the roster the same on every host.
+type gossip struct {
+	joined    bool
+	nextProbe time.Time
+	probes    int
+	toProbe   []*member // the rest of this pass, shuffled
+	greeting  map[netip.AddrPort]bool
+	pulling   bool
+	nextPull  time.Time
+	seenAt    [2]sighting // by family
+}
+
+// A sighting is an address at which another machine reaches this one.
+type sighting struct {
+	ip   netip.Addr
+	when time.Time
+}
+
+// Joined reports whether we have had the member list from another host, and
+// still know a live member.
+func (c *Cluster) Joined() bool { return c.joined && len(c.currentRing().hosts) > 0 }
+
+// OwnIP returns the address at which other machines reach this one, or the
+// zero address while none has.
+func (c *Cluster) OwnIP(f kbucket.Family) netip.Addr { return c.seenAt[f].ip }
+
+// Greet introduces us to whoever is at addr, unless that is a known member.
+func (c *Cluster) Greet(addr netip.AddrPort, now time.Time) {
+	c.now = now
+	if !c.joined || c.count(func(m *member) bool { return m.Addr == addr && m.State == Alive }) == 0 {
+		c.greetAddr(addr)
+	}
+}
+
+// Beacon returns a payload that asks those who do not know us to greet us at
+// addr. If its IP is unspecified, they use the one that the beacon came from.
+func (c *Cluster) Beacon(addr netip.AddrPort) []byte {
+	return c.self.append(header{kind: kindBeacon}.append(nil), addr)
+}
+
+func (c *Cluster) heardBeacon(from netip.AddrPort, r *reader) {
+	news := r.member(from)
+	if r.failed || c.config.Observer {
+		return
+	}
+	if m := c.find(news.ID); m == nil || m.State != Alive || m.version != news.version {
+		c.greetAddr(news.Addr)
+	}
+}
+
+func (c *Cluster) greetAddr(addr netip.AddrPort) {
+	if c.greeting[addr] || len(c.greeting) >= maxGreetings || c.leaving() {
+		return
+	}
+	c.greeting[addr] = true
+	c.ask(&link{addr: addr}, &request{kind: kindGossip, body: c.appendGossip(nil, addr, nil), done: func(reply *reader) {
+		delete(c.greeting, addr)
+		if reply != nil {
+			c.hear(addr, reply)
+		}
+	}})
+}
+
+func (c *Cluster) greet(m *member) {
+	if m.greeted {
+		return
+	}
+	m.greeted = true
+	q := &request{kind: kindGossip, body: c.appendGossip(nil, m.addr, m)}
+	q.done = func(reply *reader) {
+		m.greeted = false
+		if reply != nil && c.hear(q.to, reply) == nil && m.live() {
+			c.setState(m, Dead) // what answers there is no member
+		}
+	}
+	c.ask(&m.link, q)
+}
+
+// appendGossip writes a greeting or its reply. If we doubt the recipient it
+// says so, for the recipient to deny.
+func (c *Cluster) appendGossip(dst []byte, to netip.AddrPort, recipient *member) []byte {
+	dst = appendAddr(binary.BigEndian.AppendUint64(dst, c.digest), to)
+	if c.config.Observer {
+		return dst
+	}
+	dst = c.self.append(dst, netip.AddrPort{})
+	if recipient != nil && recipient.State != Alive {
+		dst = recipient.append(dst, to)
+	}
+	return dst
+}
+
+func (c *Cluster) answerGossip(reply []byte, from netip.AddrPort, r *reader) []byte {
+	sender := c.hear(from, r)
+	if r.failed {
+		return nil
+	}
+	return c.appendGossip(reply, from, sender)
+}
+
+// hear takes in a greeting or its reply, and returns the member that sent it.
+func (c *Cluster) hear(from netip.AddrPort, r *reader) (sender *member) {
+	digest, ownAddr := r.uint64(), r.addr()
+	var reports []Member
+	for r.more() {
+		reports = append(reports, r.member(from))
+	}
+	if r.failed {
+		return nil
+	}
+	c.sighted(ownAddr.Addr())
+	for i, news := range reports {
+		switch {
+		case i > 0:
+			c.learn(news, false)
+		case news.ID == c.self.ID && !c.config.Observer && !c.leaving():
+			c.yieldID(from)
+			fallthrough
+		default:
+			sender = c.learn(news, true)
+		}
+	}
+	switch {
+	case sender == nil || !sender.live() || c.leaving():
+	case digest == c.digest:
+		c.joined = true
+	case !c.pulling && (!c.joined || !c.now.Before(c.nextPull)):
+		c.pulling, c.nextPull = true, c.now.Add(probeEvery/2)
+		c.pull(sender, kbucket.ID{}, nil)
+	}
+	return sender
+}
+
+// yieldID takes a new ID, because another running host has ours. The envelope
+// keeps our own datagrams from coming this far.
+func (c *Cluster) yieldID(clone netip.AddrPort) {
+	self := c.self.Member
+	self.ID = kbucket.RandomID(c.random)
+	c.config.Log(slog.LevelWarn, "another host has this one's ID, so it takes a new one until it stops; was its state folder copied?", "other", clone, "id", self.ID)
+	c.become(self)
+	c.greetAll()
+}
+
+func (c *Cluster) greetAll() {
+	for _, m := range c.members {
+		if m != c.self && m.live() {
+			m.greeted = false // one in flight is out of date
+			c.greet(m)
+		}
+	}
+}
+
+// sighted keeps the widest address at which we are reached, and does not
+// waver between equals.
+func (c *Cluster) sighted(ip netip.Addr) {
+	scope := kbucket.ScopeOf(ip)
+	if scope <= kbucket.Loopback {
+		return
+	}
+	s := &c.seenAt[kbucket.FamilyOf(ip)]
+	if ip != s.ip && scope <= kbucket.ScopeOf(s.ip) && c.now.Sub(s.when) < keepAddrFor {
+		return
+	}
+	if !s.ip.IsValid() {
+		c.scheduleHandoff() // a sweep gives entries about this machine its address
+	}
+	*s = sighting{ip, c.now}
+}
+
+// pull fetches a member's list a page at a time, and then merges it.
+func (c *Cluster) pull(source *member, first kbucket.ID, list []Member) {
+	q := &request{kind: kindList, body: first[:]}
+	q.done = func(r *reader) {
+		if r == nil {
+			c.pulling = false
+			return
+		}
+		more, next := r.bool(), r.id()
+		for r.more() {
+			list = append(list, r.member(q.to))
+		}
+		switch {
+		case r.failed || len(list) > 3*MaxMembers || more && next.Compare(first) <= 0:
+			c.pulling = false
+		case more:
+			c.pull(source, next, list)
+		default:
+			c.pulling = false
+			c.merge(list)
+		}
+	}
+	c.ask(&source.link, q)
+}
+
+func (c *Cluster) merge(list []Member) {
+	if c.config.Observer {
+		// An observer has no opinions: the list replaces what it knew.
+		listed := make(map[kbucket.ID]bool, len(list))
+		for _, news := range list {
+			listed[news.ID] = true
+		}
+		for _, m := range c.members {
+			if !listed[m.ID] && m.live() {
+				c.setState(m, Dead)
+			}
+		}
+	}
+	for _, news := range list {
+		c.learn(news, false)
+	}
+	c.joined = true
+}
+
+func (c *Cluster) answerList(reply []byte, r *reader) []byte {
+	start, _ := c.search(r.id())
+	if r.failed {
+		return nil
+	}
+	const prefixSize = 1 + len(kbucket.ID{})
+	var page []byte
+	var next *member
+	for _, m := range c.members[start:] {
+		if prefixSize+len(page)+maxMemberSize > maxBody {
+			next = m
+			break
+		}
+		if m == c.self {
+			page = m.append(page, netip.AddrPort{})
+		} else if c.newsworthy(m) {
+			page = m.append(page, m.Addr)
+		}
+	}
+	var nextID kbucket.ID
+	if next != nil {
+		nextID = next.ID
+	}
+	return append(append(appendBool(reply, next != nil), nextID[:]...), page...)
+}
+
+func (c *Cluster) newsworthy(m *member) bool { return m.live() || c.now.Sub(m.since) < newsFor }
+
+// probe greets the next member. Taking them in turn bounds how long a death
+// can go unnoticed.
+func (c *Cluster) probe() {
+	if c.now.Before(c.nextProbe) {
+		return
+	}
+	c.nextProbe = c.now.Add(probeEvery)
+	if c.leaving() {
+		return
+	}
+	c.toProbe = slices.DeleteFunc(c.toProbe, func(m *member) bool { return !m.live() })
+	if len(c.toProbe) == 0 {
+		c.toProbe = c.shuffled((*member).live)
+	}
+	if len(c.toProbe) > 0 {
+		c.greet(c.toProbe[0])
+		c.toProbe = c.toProbe[1:]
+	}
+	if c.probes++; c.probes%reviveEvery == 0 {
+		c.forget()
+		if dead := c.shuffled(func(m *member) bool { return m.State == Dead }); len(dead) > 0 {
+			c.greet(dead[0])
+		}
+	}
+}
+
+// shuffled returns the other members that match, in random order.
+func (c *Cluster) shuffled(matches func(*member) bool) (list []*member) {
+	for _, m := range c.members {
+		if m != c.self && matches(m) {
+			list = append(list, m)
+		}
+	}
+	c.random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+	return list
+}
+
+// forget drops the members that are long gone, and the longest gone when there
+// are too many.
+func (c *Cluster) forget() {
+	horizon := c.now.Add(-rememberFor)
+	if gone := c.shuffled(func(m *member) bool { return !m.live() }); len(gone) > MaxMembers {
+		slices.SortFunc(gone, func(a, b *member) int { return b.since.Compare(a.since) })
+		horizon = gone[MaxMembers].since
+	}
+	c.members = slices.DeleteFunc(c.members, func(m *member) bool { return !m.live() && !m.since.After(horizon) })
+}

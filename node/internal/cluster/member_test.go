@@ -1,0 +1,188 @@
+package cluster
+
+import (
+	"net/netip"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twinkad/twinkad/kbucket"
+)
+
+func TestLossRemovesNobody(t *testing.T) {
+	l := newLAN(t)
+	l.form(30, settings(2, 4))
+	l.lose = func(packet) bool { return l.random.IntN(10) == 0 }
+	for range 300 {
+		l.run(time.Second)
+		for _, h := range l.hosts {
+			if h.Size() != 30 {
+				t.Fatalf("a host is left with %d members", h.Size())
+			}
+		}
+	}
+}
+
+func TestHealingAPartitionBuriesNobody(t *testing.T) {
+	l := newLAN(t)
+	l.form(20, settings(2, 4))
+	side := func(addr netip.AddrPort) bool { return addr.Addr().As4()[3] <= 10 }
+	l.lose = func(p packet) bool { return side(p.from) != side(p.to) }
+	l.run(time.Hour / 4)
+	if size := l.hosts[0].Size(); size != 10 {
+		t.Fatalf("a half has %d members", size)
+	}
+	l.lose = func(packet) bool {
+		for _, h := range l.hosts {
+			if h.count(func(m *member) bool { return m.live() && side(m.Addr) == side(h.addr) }) != 10 {
+				t.Fatal("a host gave up one of its own half")
+			}
+		}
+		return false
+	}
+	l.until("the halves are one", 20*time.Second, l.agreed)
+}
+
+func TestANewHostAtAnOldAddressReplacesTheOld(t *testing.T) {
+	l := newLAN(t)
+	l.form(5, settings(2, 4))
+	config := settings(2, 4)
+	config.Self.Addr = l.hosts[4].addr
+	l.kill(l.hosts[4])
+	l.start(config)
+	l.until("the old is gone", 5*time.Second, l.agreed)
+}
+
+func TestARestartMayMoveAndSetItsClockBack(t *testing.T) {
+	l := newLAN(t)
+	l.form(5, settings(2, 4))
+	config := settings(2, 9)
+	config.Self.ID = l.hosts[4].Self()
+	l.kill(l.hosts[4])
+	l.now = l.now.Add(-time.Minute)
+	h := l.start(config)
+	l.now = l.now.Add(time.Minute)
+	l.until("its new settings are known", 10*time.Second, l.agreed)
+	if m := l.hosts[0].find(h.Self()); m.Addr != h.addr || m.VNodes != 9 {
+		t.Errorf("it is known as %+v", m.Member)
+	}
+}
+
+func TestClonesOfOneStateFolderBothServe(t *testing.T) {
+	l := newLAN(t)
+	l.form(4, settings(2, 4))
+	config := settings(2, 4)
+	config.Self.ID = l.hosts[3].Self()
+	l.start(config)
+	l.until("there are five members", 20*time.Second, l.agreed)
+}
+
+func TestAnObserverFollowsAndIsNoMember(t *testing.T) {
+	l := newLAN(t)
+	l.form(40, settings(3, 4))
+	config := settings(8, 4)
+	config.Observer = true
+	observer := l.start(config)
+	l.until("it has the list", time.Second, l.agreed)
+	l.kill(l.hosts[7])
+	l.start(settings(3, 4))
+	l.until("it has the changes", 30*time.Second, l.agreed)
+
+	key := kbucket.RandomID(l.random)
+	contacts := func(h *testHost) (list []kbucket.Contact) {
+		for _, holder := range h.Holders(key, false) {
+			list = append(list, holder.Contact)
+		}
+		return list
+	}
+	if got := contacts(observer); len(got) != 6 || !slices.Equal(got, contacts(l.hosts[0])) {
+		t.Errorf("it takes the holders to be %v", got)
+	}
+}
+
+func TestMembersGoByTheGreatestSettings(t *testing.T) {
+	l := newLAN(t)
+	l.form(8, settings(1, 4))
+	records := l.fill(200)
+	config := settings(3, 4)
+	config.Self.PeerTTL = 48 * time.Hour
+	l.start(config)
+	l.settle(records, 30*time.Second)
+	if h := l.hosts[0]; len(h.Holders(records[0].Key, false)) != 6 || h.PeerTTL() != 48*time.Hour {
+		t.Errorf("holders %v, TTL %v", h.Holders(records[0].Key, false), h.PeerTTL())
+	}
+}
+
+func TestALoopbackAddressMeansTheTellersMachine(t *testing.T) {
+	m := Member{VNodes: 1, Replicas: 1}
+	wire := m.append(nil, netip.MustParseAddrPort("127.0.0.1:7"))
+	for teller, want := range map[string]string{"10.0.0.1:1": "10.0.0.1:7", "127.0.0.2:1": "127.0.0.1:7"} {
+		if got := (&reader{rest: wire}).member(netip.MustParseAddrPort(teller)).Addr; got.String() != want {
+			t.Errorf("told by %s: %v", teller, got)
+		}
+	}
+}
+
+func TestMembersAreBounded(t *testing.T) {
+	l := newLAN(t)
+	h := l.start(settings(1, 1))
+	for i := range uint16(2 * MaxMembers) {
+		h.learn(Member{ID: kbucket.RandomID(l.random), Addr: netip.AddrPortFrom(h.addr.Addr(), i+1), VNodes: 1, Replicas: 1, version: 1}, true)
+	}
+	if h.Size() != MaxMembers {
+		t.Errorf("%d members", h.Size())
+	}
+}
+
+// The envelope stops a replay to the host that has had the datagram. The pass
+// stops it everywhere else.
+func TestRecordedRequestsHaveNoEffectElsewhere(t *testing.T) {
+	l := newLAN(t)
+	var recorded []packet
+	l.lose = func(p packet) bool {
+		recorded = append(recorded, p)
+		return false
+	}
+	l.form(3, settings(2, 4))
+	l.fill(10)
+	config := l.hosts[0].config
+	for len(l.hosts) > 0 {
+		l.kill(l.hosts[0])
+	}
+	restarted := l.start(config)
+	for _, p := range recorded {
+		restarted.Receive(p.from, p.data, l.now)
+	}
+	if restarted.held() != 0 || len(restarted.Members()) != 1 {
+		t.Errorf("it has %d entries and the members %v", restarted.held(), restarted.Members())
+	}
+}
+
+func FuzzReceive(f *testing.F) {
+	l := newLAN(f)
+	seen := make(map[kind]int)
+	l.lose = func(p packet) bool {
+		if seen[kind(p.data[1])]++; seen[kind(p.data[1])] < 3 {
+			f.Add(p.data[1], p.data[headerSize:])
+		}
+		return false
+	}
+	l.form(2, settings(1, 1))
+	l.hosts[1].store.Remove(l.fill(2)[0].Key, l.record().Peer)
+	l.run(3 * roundEvery)
+
+	f.Fuzz(func(t *testing.T, k byte, body []byte) {
+		l := newLAN(t)
+		l.form(2, settings(1, 1))
+		l.fill(2)
+		target, from := l.hosts[0], l.hosts[1].addr
+		h := header{kind: kind(k), pass: target.passFor(from)}
+		if len(body) <= maxBody {
+			target.Receive(from, append(h.append(nil), body...), l.now)
+		}
+		l.run(2 * roundEvery)
+		if target.find(target.Self()).State != Alive {
+			t.Error("the host gave itself up")
+		}
+	})
+}

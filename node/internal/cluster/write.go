@@ -1,0 +1,161 @@
+package cluster
+
+import (
+	"encoding/binary"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// maxParcels is how many store requests may wait before background work holds
+// back. It is about a megabyte, or 27,000 peers.
+const maxParcels = 1024
+
+// An outcome is what became of an entry that was sent to a host.
+type outcome uint8
+
+const (
+	stored outcome = iota // or superseded by one that is
+	full
+	expired
+	invalid
+	departing
+	unanswered // never on the wire
+)
+
+// ErrUnanswered is why a write fails when none of its holders replied.
+var ErrUnanswered = errors.New("no holder answered")
+
+func (o outcome) err() error {
+	switch o {
+	case full:
+		return errors.New("the holders' stores are full")
+	case expired:
+		return errors.New("it had already expired by the holders' clocks; check that the hosts' clocks agree")
+	case invalid:
+		return ErrInvalid
+	case departing:
+		return errors.New("the holders are shutting down")
+	}
+	return ErrUnanswered
+}
+
+// A receipt is told what became of an entry at one host, and that host's view.
+type receipt func(from *member, o outcome, view uint64)
+
+// Write stores an entry on its holders, and calls done with those that took it,
+// or with the reason why none did. It may call done before it returns. Entries
+// that are written while earlier ones are in flight share datagrams.
+func (c *Cluster) Write(e Entry, now time.Time, done func([]Holder, error)) {
+	c.now = now
+	r := c.currentRing()
+	members := r.holders(make([]*member, 0, 2*r.replicas), e.Key, e.Single, c.config.Twin)
+	took := make([]Holder, 0, len(members))
+	waiting, failure := 1, unanswered
+	settle := func(from *member, o outcome, _ uint64) {
+		if o == stored {
+			took = append(took, c.holder(from, slices.Index(members, from) >= r.replicas))
+		} else {
+			failure = min(failure, o)
+		}
+		if waiting--; waiting > 0 {
+			return
+		}
+		if len(took) == 0 {
+			done(nil, failure.err())
+		} else {
+			done(took, nil)
+		}
+	}
+	// A suspect would keep the caller waiting. If it lives, repair will supply it.
+	anyAlive := slices.ContainsFunc(members, func(m *member) bool { return m.State == Alive })
+	for _, m := range members {
+		switch {
+		case m == c.self:
+			waiting++
+			settle(m, c.store(e, netip.Addr{}), r.view)
+		case m.State == Alive || !anyAlive:
+			waiting++
+			c.deliver(m, &e, settle)
+			c.pump(&m.link)
+		}
+	}
+	settle(nil, unanswered, 0)
+}
+
+// Congested reports whether enough is waiting to be sent that work which can
+// wait should.
+func (c *Cluster) Congested() bool { return c.parcels >= maxParcels }
+
+// deliver queues an entry for m, in the last parcel if that has room. The
+// caller pumps the link.
+func (c *Cluster) deliver(m *member, e *Entry, r receipt) {
+	var q *request
+	if n := len(m.queue); n > 0 {
+		q = m.queue[n-1]
+	}
+	if q == nil || q.kind != kindStore || len(q.body)+entryHeaderSize+len(e.Body) > maxBody {
+		q = &request{kind: kindStore, link: &m.link}
+		q.done = func(reply *reader) { c.delivered(m, q.receipts, reply) }
+		m.queue = append(m.queue, q)
+		c.parcels++
+	}
+	q.body, q.receipts = e.append(q.body), append(q.receipts, r)
+}
+
+func (c *Cluster) delivered(m *member, receipts []receipt, reply *reader) {
+	c.parcels--
+	if reply == nil {
+		reply = new(reader)
+	}
+	view, outcomes := reply.uint64(), reply.bytes(len(receipts))
+	for i, r := range receipts {
+		if reply.failed {
+			r(m, unanswered, 0)
+		} else {
+			r(m, outcome(outcomes[i]), view)
+		}
+	}
+	if outcome(outcomes[0]) == departing && m.live() {
+		c.setState(m, Left)
+	}
+}
+
+func (c *Cluster) answerStore(reply []byte, from netip.AddrPort, r *reader) []byte {
+	reply = binary.BigEndian.AppendUint64(reply, c.currentRing().view)
+	for r.more() {
+		e := r.entry()
+		if r.failed {
+			return nil
+		}
+		reply = append(reply, byte(c.store(e, from.Addr())))
+	}
+	return reply
+}
+
+func (c *Cluster) store(e Entry, from netip.Addr) outcome {
+	shelf := c.shelf(e.Kind)
+	switch {
+	case c.leaving():
+		return departing
+	case shelf == nil || len(e.Body) > MaxEntryBody:
+		return invalid
+	case !e.expiry().After(c.now):
+		return expired
+	}
+	changed, err := shelf.Merge(e, from, c.now)
+	switch {
+	case errors.Is(err, ErrInvalid):
+		return invalid
+	case err != nil:
+		c.repair.restUntil = c.now.Add(restWhenFull)
+		return full
+	case changed:
+		c.repair.dirty = true
+		if c.handoff.from == nil {
+			c.handoff.from = c.currentRing()
+		}
+	}
+	return stored
+}
