@@ -22,6 +22,7 @@ type System struct {
 	// dual-stack connection appears in them twice.
 	sockets []netip.AddrPort
 	connOf  []*conn
+	groups  groups
 
 	alarm *time.Timer
 
@@ -56,6 +57,7 @@ func (s *System) Sockets() []netip.AddrPort { return s.sockets }
 
 // Run starts the readers and the alarm.
 func (s *System) Run(m platform.Machine) {
+	s.groups.machine = m
 	for _, c := range s.conns {
 		s.Go(func() { c.deliver(s.life, m) })
 	}
