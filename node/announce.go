@@ -1,0 +1,86 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/twinkad/twinkad/bloomstore"
+	"github.com/twinkad/twinkad/kbucket"
+	"github.com/twinkad/twinkad/krpc"
+	"github.com/twinkad/twinkad/node/internal/walk"
+)
+
+// An Announcement says that this host has a torrent.
+type Announcement struct {
+	InfoHash ID
+	// Port is where it takes BitTorrent connections.
+	Port uint16
+	// Seed says that it has all of the torrent.
+	Seed bool
+}
+
+func (a Announcement) check() error {
+	if a.Port == 0 {
+		return fmt.Errorf("%w: the announcement of %s has no port", ErrConfig, a.InfoHash)
+	}
+	return nil
+}
+
+// Announce stores a on the closest hosts of both placements, from each of the
+// node's addresses. They keep it for about 30 minutes; [Node.Keep] renews it.
+func (n *Node) Announce(ctx context.Context, a Announcement) (Receipt, error) {
+	if err := a.check(); err != nil {
+		return Receipt{}, err
+	}
+	return call(ctx, n, func(j *job, out *feed[Receipt]) task { return j.newAnnounce(a, out.push) })
+}
+
+type announce struct {
+	writer
+	Announcement
+	deliver func(Receipt)
+}
+
+func (j *job) newAnnounce(a Announcement, deliver func(Receipt)) task {
+	t := &announce{Announcement: a, deliver: deliver}
+	t.writer = writer{job: j, compose: t.compose, storeHere: t.storeHere}
+	return t
+}
+
+func (a *announce) begin() {
+	for _, e := range a.endpoints {
+		for i, target := range a.placements(a.InfoHash) {
+			s := a.newSearch(e, krpc.GetPeers, target, a.cfg.Replicas, careful)
+			s.placement = Placement(i)
+			a.add(s)
+		}
+	}
+}
+
+func (a *announce) advance() time.Time {
+	wake, done := a.step()
+	if done {
+		a.conclude(a.deliver)
+	}
+	return wake
+}
+
+func (a *announce) compose(s *search, _ *walk.Candidate, m *krpc.Message) {
+	m.Method, m.InfoHash, m.Port, m.Seed = krpc.AnnouncePeer, krpc.Some(s.target), a.Port, a.Seed
+}
+
+func (a *announce) storeHere(s *search) error {
+	return a.hold(bloomstore.Record{
+		Key: s.target, Peer: thisHost(s.from.family, a.Port), Seed: a.Seed, Stamp: a.now, TTL: bloomstore.DefaultTTL,
+	})
+}
+
+// thisHost is how the store lists an announcement of our own.
+func thisHost(family kbucket.Family, port uint16) netip.AddrPort {
+	if family == kbucket.IPv6 {
+		return netip.AddrPortFrom(netip.IPv6Unspecified(), port)
+	}
+	return netip.AddrPortFrom(netip.IPv4Unspecified(), port)
+}

@@ -1,0 +1,170 @@
+package node
+
+import (
+	"math/rand/v2"
+	"net/netip"
+	"time"
+
+	"github.com/twinkad/twinkad/bloomstore"
+	"github.com/twinkad/twinkad/kbucket"
+	"github.com/twinkad/twinkad/krpc"
+	"github.com/twinkad/twinkad/node/internal/alarm"
+	"github.com/twinkad/twinkad/node/internal/contacts"
+	"github.com/twinkad/twinkad/node/internal/pace"
+	"github.com/twinkad/twinkad/node/internal/platform"
+	"github.com/twinkad/twinkad/node/internal/walk"
+)
+
+// clientVersion is the top-level "v": a client code, and a version.
+const clientVersion = "TW\x00\x01"
+
+// The core is the node as a state machine. It has no lock, goroutine, clock or
+// socket: [Node.step] tells it the time and takes away what it sends.
+type core struct {
+	cfg      Config
+	boundary boundary
+	rng      *rand.Rand
+	started  time.Time
+	closed   bool
+
+	now    time.Time // of this step
+	out    *outbox   // of this step
+	alarms alarm.Queue
+
+	endpoints []*endpoint
+	caches    [2]contacts.Cache // by family
+
+	// Answering.
+	store    *bloomstore.Store
+	sweeping *alarm.Alarm
+	secrets  secrets
+	limiter  *pace.Limiter
+
+	// Asking.
+	pacer     *pace.Pacer
+	exchanges exchanges
+	suspects  suspects
+	scheduler scheduler
+	keeper    keeper
+	seeds     seeds
+	ready     chan struct{} // closed while the node is joined, and at Close
+	lastAsked time.Time     // when a caller last wanted something of the network
+
+	traffic Traffic
+	journal journal
+	scratch scratch
+}
+
+// scratch is memory that the packet path reuses.
+type scratch struct {
+	in, reply krpc.Message
+	version   []byte
+	text      []byte
+	nodes     [2][]byte
+	values    krpc.Values
+	peers     []netip.AddrPort
+	token     [tokenSize]byte
+	cookie    pace.Cookie
+	contacts  []kbucket.Contact
+	entries   []contacts.Entry
+	leads     []walk.Lead
+}
+
+func newCore(cfg Config, sockets []netip.AddrPort, seed [32]byte, now time.Time) *core {
+	random := rand.NewChaCha8(seed)
+	c := &core{cfg: cfg, boundary: cfg.boundary(), rng: rand.New(random), started: now, now: now, ready: make(chan struct{})}
+	c.scratch.version = []byte(clientVersion)
+	c.scratch.nodes = [2][]byte{{}, {}} // an empty list is still written
+	_, _ = random.Read(seed[:])         // it never fails
+	c.store = bloomstore.New(bloomstore.Config{MemoryLimit: cfg.MemoryLimit, Seed: seed})
+	c.sweeping = c.alarms.New(c.sweep)
+	c.secrets = secrets{c.rng.Uint64(), c.rng.Uint64()}
+	c.limiter = pace.NewLimiter([2]uint64{c.rng.Uint64(), c.rng.Uint64()})
+	c.pacer = pace.NewPacer(cfg.Rate)
+	c.exchanges = exchanges{open: map[transaction]*exchange{}, expiry: c.alarms.New(c.expireExchanges)}
+	c.suspects = suspects{}
+	c.scheduler.admission = c.alarms.New(c.admit)
+	c.keeper = keeper{kept: map[ID]*kept{}, period: renewalPeriod}
+	c.seeds = newSeeds(cfg)
+	for i, addr := range sockets {
+		c.endpoints = append(c.endpoints, c.newEndpoint(i, addr))
+	}
+	if cfg.ReadOnly {
+		c.lastAsked = now // it exists to be asked
+	}
+	return c
+}
+
+func (c *core) start() {
+	for _, e := range c.endpoints {
+		e.start()
+	}
+}
+
+func (c *core) close() {
+	if !c.joined() {
+		close(c.ready)
+	}
+	c.closed = true
+	c.scheduler.abort(ErrClosed)
+	c.keeper.abort()
+}
+
+// uptime is a clock that never goes back.
+func (c *core) uptime() time.Duration { return c.now.Sub(c.started) }
+
+// jitter is d, give or take a tenth, so that nodes started together drift apart.
+func (c *core) jitter(d time.Duration) time.Duration {
+	return d - d/10 + time.Duration(c.rng.Int64N(int64(d/5)+1))
+}
+
+// receive handles one datagram. Junk and strangers get silence.
+func (c *core) receive(d *platform.Datagram) {
+	c.traffic.DatagramsIn++
+	c.traffic.BytesIn += uint64(len(d.Data))
+	e, scope := c.endpoints[d.Socket], c.boundary.scope(d.Remote)
+	if c.closed || scope == kbucket.Unusable || kbucket.FamilyOf(d.Remote.Addr()) != e.family {
+		c.traffic.Ignored++
+		return
+	}
+	m := &c.scratch.in
+	err := m.Decode(d.Data)
+	flaw, flawed := err.(krpc.ArgumentError) //nolint:errorlint // Decode does not wrap, and errors.As is slow
+	switch {
+	case err == nil && m.Kind != krpc.Query:
+		e.settle(d.Remote, m)
+	case err != nil && !flawed || c.cfg.ReadOnly:
+		c.traffic.Ignored++
+	case err == nil && c.isSelf(m.ID):
+		c.heardSelf(m)
+	default:
+		e.answer(request{Message: m, from: d.Remote, local: d.Local, scope: scope}, flaw)
+	}
+}
+
+// transmit puts m in the outbox.
+func (e *endpoint) transmit(to netip.AddrPort, local netip.Addr, m *krpc.Message) {
+	m.ID, m.Version = e.id, e.scratch.version
+	out, from := e.out, len(e.out.bytes)
+	out.bytes = m.Append(out.bytes)
+	out.datagrams = append(out.datagrams, platform.Datagram{Socket: e.socket, Remote: to, Local: local, Data: out.bytes[from:]})
+	e.traffic.DatagramsOut++
+	e.traffic.BytesOut += uint64(len(out.bytes) - from)
+}
+
+// hold stores a record, and sees to its expiry.
+func (c *core) hold(r bloomstore.Record) error {
+	_, err := c.store.Add(r, c.now)
+	if !c.sweeping.IsSet() {
+		c.sweeping.Set(c.now)
+	}
+	return err
+}
+
+func (c *core) sweep() {
+	// The pause lets datagrams in between slices of a long sweep.
+	const pause = time.Millisecond
+	if next := c.store.Maintain(c.now); !next.IsZero() {
+		c.sweeping.Set(c.now.Add(max(next.Sub(c.now), pause)))
+	}
+}

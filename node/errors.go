@@ -1,0 +1,22 @@
+package node
+
+import "errors"
+
+// The errors of a node wrap these, and add the cause.
+var (
+	// ErrConfig is a [Config] or an argument that cannot be used.
+	ErrConfig = errors.New("bad configuration")
+	// ErrUnreachable means that no node answered. It is not the same as a
+	// lookup that ends without peers, which is no error.
+	ErrUnreachable = errors.New("reached nobody")
+	// ErrNotStored means that nodes answered, but none took what it was given.
+	ErrNotStored = errors.New("no node stored it")
+	// ErrNotKept names something that the node is not keeping announced.
+	ErrNotKept = errors.New("not announced by this node")
+	// ErrForbidden is an address outside the node's network.
+	ErrForbidden = errors.New("address is outside this network")
+	// ErrLimit means that the node has as much to do as it takes on.
+	ErrLimit = errors.New("limit reached")
+	// ErrClosed ends every call that [Node.Close] interrupts or precedes.
+	ErrClosed = errors.New("node is closed")
+)

@@ -1,0 +1,225 @@
+package node
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"time"
+
+	"github.com/twinkad/twinkad/kbucket"
+	"github.com/twinkad/twinkad/krpc"
+	"github.com/twinkad/twinkad/node/internal/alarm"
+	"github.com/twinkad/twinkad/node/internal/pace"
+	"github.com/twinkad/twinkad/node/internal/walk"
+)
+
+// patience is how long a reply is accepted. Walks move on much sooner.
+const patience = 5 * time.Second
+
+// A transaction is a query's random "t". Some clients read no length but 4.
+type transaction uint32
+
+// An exchange is a query that awaits its reply.
+type exchange struct {
+	to        kbucket.Contact
+	anonymous bool // any ID may answer
+
+	// job is woken, and listener told, by a reply. Upkeep has neither.
+	job      *job
+	listener listener
+	question walk.Question
+
+	from *endpoint
+	sent time.Time
+	// mismatched is set for the listener if a global node answered under an
+	// ID that it was not known by.
+	mismatched bool
+}
+
+// A listener takes the reply, or the error, that answers an exchange. The
+// message is valid only during the call.
+type listener interface {
+	replied(x *exchange, m *krpc.Message)
+}
+
+// exchanges are all that are open.
+type exchanges struct {
+	open   map[transaction]*exchange
+	byAge  []transaction // closed ones too, until they reach the front
+	expiry *alarm.Alarm
+}
+
+// query sends m if pacing allows. If not, it returns when to try again.
+func (e *endpoint) query(x exchange, m *krpc.Message, priority pace.Priority) (retry time.Time) {
+	cookie, retry := e.pacer.Take(x.to.Addr, priority, e.now)
+	if !retry.IsZero() {
+		return retry
+	}
+	t := transaction(e.rng.Uint32())
+	for e.exchanges.open[t] != nil {
+		t++
+	}
+	x.from, x.sent = e, e.now
+	e.exchanges.open[t] = new(x)
+	e.exchanges.byAge = append(e.exchanges.byAge, t)
+	e.exchanges.expiry.SetBy(e.now.Add(patience))
+	e.scheduler.window.sent()
+	e.traffic.Queries++
+
+	s := &e.scratch
+	m.Kind, m.ReadOnly, m.Cookie = krpc.Query, e.cfg.ReadOnly, nil
+	m.Transaction = binary.BigEndian.AppendUint32(s.token[:0], uint32(t))
+	if cookie != (pace.Cookie{}) {
+		s.cookie = cookie
+		m.Cookie = s.cookie[:]
+	}
+	if !e.trouble.paused.After(e.now) { // else it counts as lost, and the work above goes on in its usual time
+		e.transmit(x.to.Addr, netip.Addr{}, m)
+	}
+	return time.Time{}
+}
+
+// find returns the open exchange that m belongs to, or nil.
+func (xs *exchanges) find(m *krpc.Message) (transaction, *exchange) {
+	if len(m.Transaction) != 4 {
+		return 0, nil
+	}
+	t := transaction(binary.BigEndian.Uint32(m.Transaction))
+	return t, xs.open[t]
+}
+
+func (xs *exchanges) remove(t transaction) {
+	if delete(xs.open, t); len(xs.open) == 0 {
+		xs.byAge = xs.byAge[:0]
+		xs.expiry.Stop()
+	}
+}
+
+// settle takes a reply or an error. One that matches no query of ours, by
+// transaction and address, changes nothing.
+func (e *endpoint) settle(from netip.AddrPort, m *krpc.Message) {
+	t, x := e.exchanges.find(m)
+	if x == nil || x.from != e || x.to.Addr != from || m.Kind == krpc.Reply && e.isSelf(m.ID) {
+		e.traffic.Ignored++
+		return
+	}
+	e.exchanges.remove(t)
+	e.traffic.Replies++
+	e.scheduler.window.answered(x.sent)
+	e.roundTrips.Add(e.now.Sub(x.sent))
+	e.lastReply, e.trouble.failures, e.trouble.paused, e.joining.silences = e.now, 0, time.Time{}, 0
+	delete(e.upkeep.vetting, from)
+
+	if m.Kind == krpc.Reply {
+		if !e.learn(x, m) {
+			m.Kind = krpc.Failure
+		}
+		e.noteCookie(from, m.Cookie)
+	}
+	if x.job != nil && x.job.state == running {
+		x.job.wake()
+		x.listener.replied(x, m)
+	} else if m.Kind == krpc.Reply {
+		e.leads(from, m)
+	}
+}
+
+// learn records who answered, and reports whether that node is to be heeded.
+func (e *endpoint) learn(x *exchange, m *krpc.Message) bool {
+	who := kbucket.Contact{ID: m.ID, Addr: x.to.Addr}
+	expected := x.anonymous || m.ID == x.to.ID
+	if !expected {
+		e.table.Remove(x.to)
+		e.cache.Forget(x.to)
+	}
+	// Routers hold nothing, and some answer under any ID that suits the asker.
+	if e.seeds.isRouter(who.Addr) {
+		x.mismatched = true
+		e.seenAs(m.Seen.Addr(), who.Addr.Addr())
+		return true
+	}
+	if kbucket.ScopeOf(who.Addr.Addr()) == kbucket.Global {
+		if e.suspects.observe(who.Addr, who.ID, expected, e.now) {
+			e.table.Remove(who)
+			e.cache.Forget(who)
+			return false
+		}
+		if x.mismatched = !expected; x.mismatched {
+			return true
+		}
+	}
+	lonely := e.table.Len() == 0
+	e.table.Answered(who, e.now)
+	e.cache.Answered(who, e.now.Sub(x.sent), e.now)
+	e.seenAs(m.Seen.Addr(), who.Addr.Addr())
+	if lonely || !e.joining.joined {
+		e.foundCompany(lonely)
+	}
+	return true
+}
+
+func (c *core) noteCookie(from netip.AddrPort, cookie []byte) {
+	if len(cookie) != len(pace.Cookie{}) || !c.cfg.Private && kbucket.ScopeOf(from.Addr()) == kbucket.Global {
+		c.pacer.Distrust(from)
+	} else if c.pacer.Trust(from, pace.Cookie(cookie), c.now) {
+		c.scheduler.wakeHeld()
+	}
+}
+
+// leads remembers the credible contacts in a reply, and returns those of e's
+// family. The result is valid until the next call.
+func (e *endpoint) leads(informant netip.AddrPort, m *krpc.Message) []walk.Lead {
+	// Twice what a reply should hold; a longer list would crowd out others' word.
+	const most = 2 * kbucket.K
+	leads := e.scratch.leads[:0]
+	for _, family := range [...]kbucket.Family{kbucket.IPv4, kbucket.IPv6} {
+		taken := 0
+		for contact := range m.Nodes[family].All(family) {
+			if !e.boundary.believes(informant, contact.Addr) || e.isSelf(contact.ID) || e.suspects.shuns(contact.Addr, e.now) {
+				continue
+			}
+			if taken++; taken > most {
+				break
+			}
+			known := e.caches[family].Heard(contact, e.now)
+			if e.isOther(contact.Addr) {
+				leads = append(leads, walk.Lead{Contact: contact, RTT: known.RTT, Doubtful: known.Doubtful()})
+			}
+		}
+	}
+	e.scratch.leads = leads
+	return leads
+}
+
+// expireExchanges closes those that have had their time, a second's worth at once.
+func (c *core) expireExchanges() {
+	xs := &c.exchanges
+	for len(xs.byAge) > 0 {
+		t := xs.byAge[0]
+		x := xs.open[t]
+		if x != nil && c.now.Sub(x.sent) < patience {
+			xs.expiry.Set(x.sent.Add(patience + time.Second))
+			return
+		}
+		xs.byAge = xs.byAge[1:]
+		if x != nil {
+			xs.remove(t)
+			x.from.unanswered(x)
+		}
+	}
+}
+
+func (e *endpoint) unanswered(x *exchange) {
+	e.traffic.Unanswered++
+	delete(e.upkeep.vetting, x.to.Addr)
+	if !e.trouble.excuses(x) && !x.anonymous {
+		e.table.Failed(x.to)
+		// When nobody answers, the fault is likelier ours. The cache then stays
+		// as it is, to rejoin from.
+		if e.lastReply.After(x.sent.Add(-patience)) {
+			e.cache.Silent(x.to)
+		}
+	}
+	if e.lastReply.Before(x.sent) {
+		e.noteSilence()
+	}
+}

@@ -1,0 +1,211 @@
+package node
+
+import (
+	"container/heap"
+	"context"
+	"log/slog"
+	"math"
+	"time"
+)
+
+const (
+	// renewalPeriod is half of the shortest time for which clients keep a peer.
+	renewalPeriod = 15 * time.Minute
+	// batchSpan is how close together new announcements must come to be
+	// sorted as one batch.
+	batchSpan = 10 * time.Second
+	// A failed round is tried again after firstRetry, then twice that, up to lastRetry.
+	firstRetry, lastRetry = 5 * time.Second, 2 * time.Minute
+)
+
+// The keeper renews announcements. It sweeps the key space once a period, so
+// the work is spread evenly, and each walk starts from the contacts that its
+// neighbour's has just put in the cache.
+type keeper struct {
+	kept   map[ID]*kept
+	queue  byDue // all that are not running
+	period time.Duration
+
+	cost     float64 // queries in a round, smoothed
+	warnedOf int     // the rate last named as needed
+}
+
+type kept struct {
+	Announcement
+	last  Round
+	retry time.Duration
+
+	due   time.Time
+	index int  // in the queue
+	job   *job // while a round runs
+	first chan struct{}
+}
+
+// watch returns a channel that is closed when there is news of k.
+func (k *kept) watch() chan struct{} {
+	if k.first == nil {
+		k.first = make(chan struct{})
+	}
+	return k.first
+}
+
+func (k *kept) notify() {
+	if k.first != nil {
+		close(k.first)
+		k.first = nil
+	}
+}
+
+func (c *core) keep(a Announcement) {
+	if old := c.keeper.kept[a.InfoHash]; old != nil {
+		if old.Announcement == a {
+			return
+		}
+		c.drop(old)
+	}
+	k := &kept{Announcement: a}
+	c.keeper.kept[a.InfoHash] = k
+	c.noteDemand()
+	c.schedule(k, c.batchStart())
+}
+
+// batchStart is a time just past that is the same for all that come together.
+func (c *core) batchStart() time.Time { return c.started.Add(c.uptime().Truncate(batchSpan)) }
+
+func (c *core) drop(k *kept) {
+	delete(c.keeper.kept, k.InfoHash)
+	if k.job != nil {
+		k.job.finish(context.Canceled)
+	} else {
+		heap.Remove(&c.keeper.queue, k.index)
+	}
+	for _, e := range c.endpoints {
+		for _, target := range c.placements(k.InfoHash) {
+			c.store.Remove(target, thisHost(e.family, k.Port))
+		}
+	}
+	k.notify()
+}
+
+func (c *core) schedule(k *kept, due time.Time) {
+	k.due = due
+	heap.Push(&c.keeper.queue, k)
+	c.scheduler.admission.SetBy(due)
+}
+
+func (kp *keeper) nextDue() time.Time {
+	if len(kp.queue) == 0 {
+		return time.Time{}
+	}
+	return kp.queue[0].due
+}
+
+func (kp *keeper) pop() *kept {
+	k, _ := heap.Pop(&kp.queue).(*kept)
+	k.due = time.Time{}
+	return k
+}
+
+// renewNext starts the round that is due first.
+func (c *core) renewNext() {
+	k, copies := c.keeper.pop(), 0
+	k.job = c.newJob(background, func(err error) {
+		sent := k.job.sent
+		if k.job = nil; c.keeper.kept[k.InfoHash] == k && !c.closed {
+			c.endRound(k, Round{c.now, copies, err})
+			if err == nil {
+				c.checkRate(sent)
+			}
+		}
+	})
+	k.job.run(k.job.newAnnounce(k.Announcement, func(r Receipt) { copies = len(r.Holders) }))
+}
+
+func (c *core) endRound(k *kept, r Round) {
+	k.last = r
+	k.notify()
+	if r.Err != nil {
+		k.retry = min(max(2*k.retry, firstRetry), lastRetry, c.keeper.period)
+		c.schedule(k, c.now.Add(k.retry))
+		return
+	}
+	// Wait for the sweep to come round to this key, at least a third of a period on.
+	period := c.keeper.period
+	phase := time.Duration(float64(k.InfoHash.Prefix()) / (1 << 64) * float64(period))
+	soonest := c.uptime() + period/3
+	k.retry = 0
+	c.schedule(k, c.started.Add(soonest+((phase-soonest)%period+period)%period))
+}
+
+// failDue fails the rounds that are waiting, when the network is known to be out of reach.
+func (c *core) failDue(err error) {
+	for len(c.keeper.queue) > 0 && !c.keeper.nextDue().After(c.now) {
+		c.endRound(c.keeper.pop(), Round{At: c.now, Err: err})
+	}
+}
+
+// hasten makes the announcements that match due now.
+func (c *core) hasten(match func(*kept) bool) {
+	due := c.batchStart()
+	for _, k := range c.keeper.queue {
+		if k.due.After(due) && match(k) {
+			k.due = due
+		}
+	}
+	heap.Init(&c.keeper.queue)
+	c.scheduler.admission.SetBy(c.keeper.nextDue())
+}
+
+// checkRate warns, after a round of so many queries, if the rate cannot renew
+// everything in time. It does so again only when the need has doubled.
+func (c *core) checkRate(queries int) {
+	const headroom = 1.1 // for upkeep and lookups
+	kp := &c.keeper
+	if kp.cost == 0 {
+		kp.cost = float64(queries)
+	}
+	kp.cost += (float64(queries) - kp.cost) / 16
+	needed := int(math.Ceil(headroom * kp.cost * float64(len(kp.kept)) / kp.period.Seconds()))
+	if c.cfg.Rate > 0 && needed > c.cfg.Rate && needed >= 2*kp.warnedOf {
+		kp.warnedOf = needed
+		c.log(slog.LevelWarn, "the query rate cannot keep every key announced; raise it to the rate needed",
+			slog.Int("keys", len(kp.kept)), slog.Int("rate", c.cfg.Rate), slog.Int("needed", needed))
+	}
+}
+
+func (kp *keeper) abort() {
+	for _, k := range kp.kept {
+		k.notify()
+	}
+}
+
+// byDue is a heap, earliest first and then in key order.
+type byDue []*kept
+
+func (h byDue) Len() int { return len(h) }
+
+func (h byDue) Less(i, j int) bool {
+	if c := h[i].due.Compare(h[j].due); c != 0 {
+		return c < 0
+	}
+	return h[i].InfoHash.Compare(h[j].InfoHash) < 0
+}
+
+func (h byDue) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *byDue) Push(x any) {
+	k, _ := x.(*kept)
+	k.index = len(*h)
+	*h = append(*h, k)
+}
+
+func (h *byDue) Pop() any {
+	last := len(*h) - 1
+	k := (*h)[last]
+	(*h)[last] = nil
+	*h = (*h)[:last]
+	return k
+}
