@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/anacrolix/torrent/bencode"
 
@@ -44,23 +46,22 @@ func readTorrent(path string) (Target, error) {
 }
 
 func parseTorrent(data []byte) (Target, error) {
-	file, err := parseDictionary(data)
-	if err != nil {
+	file, ok := parseDictionary(data, "info")
+	if !ok {
 		return Target{}, errors.New("not a torrent file, or a damaged one (a list of targets is read from standard input, with -)")
 	}
-	info, err := parseDictionary(file["info"])
-	if err != nil {
+	info, ok := parseDictionary(file["info"], "private", "meta version", "pieces", "root hash")
+	if !ok {
 		return Target{}, errors.New("the torrent file has no info dictionary")
 	}
 
 	// Whatever does not plainly say "public" is private: a leak cannot be undone.
 	private := string(info["private"])
 	t := Target{Private: private != "" && private != "i0e" && private != "1:0"}
-	v2 := string(info["meta version"]) == "i2e"
 	if info["pieces"] != nil || info["root hash"] != nil {
 		t.InfoHashes = append(t.InfoHashes, sha1.Sum(file["info"]))
 	}
-	if v2 {
+	if string(info["meta version"]) == "i2e" {
 		sum := sha256.Sum256(file["info"])
 		t.InfoHashes = append(t.InfoHashes, kbucket.ID(sum[:]))
 	}
@@ -70,13 +71,27 @@ func parseTorrent(data []byte) (Target, error) {
 	return t, nil
 }
 
-// parseDictionary ignores what follows the dictionary, such as the newline
-// that some web servers add.
-func parseDictionary(data []byte) (dictionary, error) {
-	decoder := bencode.NewDecoder(bytes.NewReader(data))
-	decoder.MaxStrLen = int64(len(data))
+// parseDictionary keeps only the wanted keys, so that a file of millions costs
+// no memory, and the first of any that repeats. It ignores
+// what follows the dictionary, such as the newline that some web servers add.
+func parseDictionary(data []byte, wanted ...string) (dictionary, bool) {
+	entries, ok := bytes.CutPrefix(data, []byte("d"))
+	if !ok {
+		return nil, false
+	}
+	decoder := bencode.NewDecoder(bytes.NewReader(entries))
+	decoder.MaxStrLen = int64(len(entries))
 	decoder.MaxDepth = maxTorrentDepth
-	var d dictionary
-	err := decoder.Decode(&d)
-	return d, err
+	d := dictionary{}
+	for !bytes.HasPrefix(entries[decoder.Offset:], []byte("e")) {
+		var key, value bencode.Bytes
+		if decoder.Decode(&key) != nil || decoder.Decode(&value) != nil {
+			return nil, false
+		}
+		_, name, _ := strings.Cut(string(key), ":")
+		if slices.Contains(wanted, name) && d[name] == nil {
+			d[name] = value
+		}
+	}
+	return d, true
 }
