@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/twinkad/twinkad/node"
+)
+
+// servePort is BitTorrent's customary port, and the one that a --bootstrap
+// without a port means.
+const servePort = 6881
+
+func serveCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "serve",
+		Usage:       "run a node that answers queries and holds data for others",
+		Description: "Listens on UDP port 6881 of every address, unless --listen says otherwise, until stopped.",
+		Flags: nodeFlags(
+			&cli.StringFlag{
+				Name: "memory-limit", EnvVars: variable("memory-limit"), DefaultText: "256MiB",
+				Usage: "hold at most `SIZE` of data for others",
+			},
+		),
+		Action: serve,
+	}
+}
+
+func serve(c *cli.Context) error {
+	log := newLogger(os.Stderr, c.Bool("json"), slog.LevelInfo)
+	config, err := serveConfig(c)
+	if err != nil {
+		return err
+	}
+	config.Logger = log
+
+	ctx, stop := context.WithCancelCause(c.Context)
+	defer stop(nil)
+	stopOnSignal(stop)
+	n, err := node.Start(config)
+	if err != nil {
+		return err
+	}
+	for _, addr := range n.Addrs() {
+		log.Info("listening", "addr", addr)
+	}
+	if timeout := c.Duration("timeout"); timeout > 0 {
+		warnIfNotJoined(ctx, n, timeout, log)
+	}
+	<-ctx.Done()
+	log.Info("stopping")
+	return n.Close()
+}
+
+func serveConfig(c *cli.Context) (node.Config, error) {
+	if err := wantArguments(c, 0); err != nil {
+		return node.Config{}, err
+	}
+	config, err := nodeConfig(c, servePort)
+	if err != nil {
+		return config, err
+	}
+	if len(config.Listen) == 0 {
+		config.Listen = []netip.AddrPort{netip.AddrPortFrom(netip.Addr{}, servePort)}
+	}
+	if size := c.String("memory-limit"); size != "" {
+		if config.MemoryLimit, err = parseSize(size); err != nil {
+			return config, fmt.Errorf("--memory-limit %q: %w", size, err)
+		}
+	}
+	return config, nil
+}
+
+// warnIfNotJoined is all that --timeout does to a server, which outwaits any outage.
+func warnIfNotJoined(ctx context.Context, n *node.Node, timeout time.Duration, log *slog.Logger) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if err := n.Ready(ctx); errors.Is(err, context.DeadlineExceeded) {
+		log.Warn("not joined yet, and still trying", "after", timeout)
+	}
+}

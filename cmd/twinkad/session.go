@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"log/slog"
+	"net/netip"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/twinkad/twinkad/node"
+)
+
+// A network is all that a verb may ask of the DHT. No verb knows what stands
+// behind it.
+type network interface {
+	Lookup(ctx context.Context, infohash node.ID) iter.Seq2[node.Peer, error]
+	Trace(ctx context.Context, infohash node.ID) iter.Seq2[node.Event, error]
+	Announce(ctx context.Context, a node.Announcement) (node.Receipt, error)
+	Keep(announcements ...node.Announcement) error
+	Announced(ctx context.Context, infohash node.ID) (node.Round, error)
+	Announcements() []node.Kept
+	Resolve(ctx context.Context, hostPort string) ([]netip.AddrPort, error)
+	Ping(ctx context.Context, addr netip.AddrPort) (node.Pong, error)
+	Close() error
+}
+
+// A session is one run of a verb that asks the network and prints the answers.
+type session struct {
+	*console
+	dht     network
+	timeout time.Duration
+}
+
+// inSession runs work between connecting and closing. It is the whole of every
+// verb but for its arguments.
+func inSession(c *cli.Context, work func(context.Context, *session) error) error {
+	return withConsole(c.Context, c.Bool("json"), func(ctx context.Context, out *console) error {
+		dht, err := connect(c, out)
+		if err != nil {
+			return err
+		}
+		out.fail(work(ctx, &session{console: out, dht: dht, timeout: c.Duration("timeout")}))
+		// The results stand, even if the contacts could not be saved.
+		if err := dht.Close(); err != nil {
+			out.warn(err)
+		}
+		return nil
+	})
+}
+
+// connect starts a read-only node (BEP 43), by default on a free port.
+func connect(c *cli.Context, log io.Writer) (network, error) {
+	config, err := nodeConfig(c, 0)
+	if err != nil {
+		return nil, err
+	}
+	config.ReadOnly = true
+	config.Logger = newLogger(log, c.Bool("json"), slog.LevelWarn)
+	return node.Start(config)
+}
+
+func newLogger(w io.Writer, asJSON bool, level slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if asJSON {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}
+
+// attempt runs one piece of work under --timeout, and counts it as progress.
+func (s *session) attempt(ctx context.Context, work func(context.Context) error) error {
+	s.progress.started.Add(1)
+	defer s.progress.finished.Add(1)
+	if s.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, s.timeout, errTimeout)
+		defer cancel()
+	}
+	err := work(ctx)
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return context.Cause(ctx)
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twinkad/twinkad/node"
+)
+
+// The columns beside the bars take this much, without the address.
+const (
+	waterfallMargins = len("  " + " bits  " + " 0.00 ms  " + "8 nodes, 100 peers")
+	minBarWidth      = 16
+	maxBarWidth      = 80
+)
+
+// A waterfall draws one lookup: a row for each query, on one axis of time.
+type waterfall struct {
+	infohash  node.ID
+	queries   []query
+	peers     int
+	firstPeer time.Duration
+	end       time.Duration
+}
+
+type query struct {
+	sent time.Duration
+	last node.Event // what became of it; Asked if the lookup ended first
+}
+
+func (w *waterfall) add(e node.Event) {
+	w.end = max(w.end, e.At)
+	switch e.Kind {
+	case node.Asked:
+		w.queries = append(w.queries, query{sent: e.At, last: e})
+	case node.Found:
+		if w.peers++; w.peers == 1 {
+			w.firstPeer = e.At
+		}
+	case node.Answered, node.Refused, node.GaveUp:
+		// A late answer replaces the giving up.
+		for i, q := range slices.Backward(w.queries) {
+			if q.last.Contact.Addr == e.Contact.Addr && q.last.Placement == e.Placement {
+				w.queries[i].last = e
+				break
+			}
+		}
+	}
+}
+
+func (w *waterfall) draw(p painter, width int) string {
+	if len(w.queries) == 0 {
+		return ""
+	}
+	addrWidth := 0
+	for _, q := range w.queries {
+		addrWidth = max(addrWidth, len(q.last.Contact.Addr.String()))
+	}
+	barWidth := min(max(width-addrWidth-waterfallMargins, minBarWidth), maxBarWidth)
+
+	var b strings.Builder
+	for _, placement := range []node.Placement{node.Primary, node.Secondary} {
+		queries := slices.DeleteFunc(slices.Clone(w.queries), func(q query) bool { return q.last.Placement != placement })
+		if len(queries) == 0 {
+			continue
+		}
+		fmt.Fprintf(&b, "\n%s\n", p.placement(w.infohash, placement))
+		heading := fmt.Sprintf("  %-*s bits  0%*s %7s  reply", addrWidth, "node", barWidth-1, brief(w.end), "took")
+		fmt.Fprintln(&b, p.paint(faint, heading))
+		for _, q := range queries {
+			fmt.Fprintf(&b, "  %-*s %4d  %s\n", addrWidth, q.last.Contact.Addr, q.last.SharedBits, w.row(q, p, barWidth))
+		}
+	}
+	fmt.Fprintf(&b, "\n%s\n", w.summary())
+	return b.String()
+}
+
+// row is a query's bar, how long it took, and what came back.
+func (w *waterfall) row(q query, p painter, width int) string {
+	e := q.last
+	end, took := e.At, brief(e.At-q.sent)
+	stroke, look, reply := "─", styleOf(e.Placement), count(e.Nodes, "node", "nodes")
+	switch {
+	case e.Kind == node.Asked:
+		end, took = w.end, ""
+		stroke, look, reply = "·", faint, "not waited for"
+	case e.Kind == node.GaveUp:
+		stroke, look, reply = "·", faint, "no answer"
+	case e.Kind == node.Refused:
+		stroke, look, reply = "×", red, "refused"
+	case e.Peers > 0:
+		stroke, look, reply = "━", green, reply+", "+count(e.Peers, "peer", "peers")
+	}
+	column := func(at time.Duration) int { return int(at * time.Duration(width) / (w.end + 1)) }
+	from, to := column(q.sent), column(end)+1
+	bar := strings.Repeat(" ", from) + p.paint(look, strings.Repeat(stroke, to-from)) + strings.Repeat(" ", width-to)
+	return fmt.Sprintf("%s %7s  %s", bar, took, p.paint(look, reply))
+}
+
+func (w *waterfall) summary() string {
+	answered := 0
+	for _, q := range w.queries {
+		if q.last.Kind == node.Answered {
+			answered++
+		}
+	}
+	text := fmt.Sprintf("%s in %s, %d answered; %s",
+		count(len(w.queries), "query", "queries"), brief(w.end), answered, count(w.peers, "peer", "peers"))
+	if w.peers > 0 {
+		text += ", the first after " + brief(w.firstPeer)
+	}
+	return text
+}
