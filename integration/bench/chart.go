@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	_ "embed"
-	"fmt"
 	"html/template"
 	"path/filepath"
 	"slices"
@@ -55,8 +54,9 @@ type chart struct {
 type panel struct {
 	topic
 
-	X, Y int
-	Bars []bar
+	X, Y, Height int
+	Bars         []bar
+	Settings     string
 }
 
 type bar struct {
@@ -80,7 +80,7 @@ func drawChart(results []result) ([]byte, error) {
 			top = bottom
 		}
 		p.X, p.Y = margin+column*columnWidth, top
-		bottom = max(bottom, top+headHeight+len(p.Bars)*barPitch+rowGap)
+		bottom = max(bottom, top+p.Height+rowGap)
 		c.Panels = append(c.Panels, p)
 	}
 	var processors []string
@@ -134,8 +134,10 @@ func newPanel(t topic, results []result) panel {
 	for i := range p.Bars {
 		p.Bars[i].Y = headHeight + i*barPitch
 	}
+	p.Height = headHeight + len(p.Bars)*barPitch
 	if len(results) > 0 && results[0].Settings != "" {
-		p.Note = fmt.Sprintf("%s (%s)", p.Note, results[0].Settings)
+		p.Settings = results[0].Settings
+		p.Height += barPitch / 2
 	}
 	return p
 }
