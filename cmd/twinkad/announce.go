@@ -115,9 +115,7 @@ func (a *announcer) keep(ctx context.Context, infohash node.ID) error {
 		return err
 	}
 	round, err := a.dht.Announced(ctx, infohash)
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		err = context.Cause(ctx)
-	}
+	err = causeOf(ctx, err)
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -128,7 +126,7 @@ func (a *announcer) keep(ctx context.Context, infohash node.ID) error {
 		return nil
 	}
 	if len(a.unstored) == 0 && isNews(err) {
-		a.warn(fmt.Errorf("not stored yet, and still trying: %w", err))
+		a.explainOutage(err)
 	}
 	a.unstored[infohash] = struct{}{}
 	return nil

@@ -78,14 +78,11 @@ func (c *console) result(r fmt.Stringer) {
 // print writes text to standard output as it is.
 func (c *console) print(text string) { c.queue(&c.out, []byte(text)) }
 
-// Write writes whole lines to standard error.
-func (c *console) Write(lines []byte) (int, error) {
-	c.queue(&c.err, lines)
-	return len(lines), nil
-}
+// note writes whole lines to standard error.
+func (c *console) note(lines []byte) { c.queue(&c.err, lines) }
 
 // warn reports an error that the command may yet get over.
-func (c *console) warn(err error) { c.queue(&c.err, errorLine(err, c.json)) }
+func (c *console) warn(err error) { c.note(errorLine(err, c.json)) }
 
 // fail reports err, if any, and has the exit status say so.
 func (c *console) fail(err error) {

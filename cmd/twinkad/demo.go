@@ -50,7 +50,7 @@ func runDemo(c *cli.Context) error {
 	}
 	return withConsole(c.Context, false, func(ctx context.Context, out *console) error {
 		d := &demo{console: out, painter: painterFor(os.Stdout)}
-		d.space.key = sha1.Sum([]byte("twinkad demo"))
+		d.space.key = sha1.Sum([]byte("demo.torrent"))
 		defer d.close()
 		d.print(fmt.Sprintf("\n  %s keeps every key under two hashes, far apart.\n", d.paint(bold, "twinkad")))
 		for _, step := range []func(context.Context) error{d.start, d.announce, d.stopHolders, d.lookUp} {

@@ -16,9 +16,12 @@ import (
 
 func main() {
 	app := newApp()
+	// By default the parser exits by itself, with statuses that are not ours.
+	asJSON := false
+	app.ExitErrHandler = func(c *cli.Context, _ error) { asJSON = c.Bool("json") }
 	err := app.Run(flagsFirst(app, os.Args))
 	if isNews(err) {
-		os.Stderr.Write(errorLine(err, false))
+		os.Stderr.Write(errorLine(err, asJSON))
 	}
 	os.Exit(int(statusOf(err)))
 }
@@ -37,9 +40,8 @@ func newApp() *cli.App {
 			pingCommand(),
 			completionCommand(),
 		},
-		Action:         unknownCommand,
-		OnUsageError:   usageError,
-		ExitErrHandler: func(*cli.Context, error) {}, // main does the exiting
+		Action:       unknownCommand,
+		OnUsageError: usageError,
 	}
 	for _, command := range app.Commands {
 		command.OnUsageError = usageError

@@ -48,12 +48,14 @@ func ping(c *cli.Context) error {
 	if err := wantArguments(c, 1); err != nil {
 		return err
 	}
-	// A ping concerns one node: neither routers nor saved contacts hear of it.
+	// A ping concerns one node: with it as a bootstrap address, and no state,
+	// neither routers nor saved contacts are troubled.
 	host := c.Args().First()
 	if err := errors.Join(c.Set("bootstrap", host), c.Set("state-dir", "")); err != nil {
 		return err
 	}
 	return inSession(c, func(ctx context.Context, s *session) error {
+		s.explained.Store(true) // the ping's own error will do it
 		return s.attempt(ctx, func(ctx context.Context) error { return s.pingHost(ctx, host) })
 	})
 }
@@ -78,7 +80,7 @@ func (s *session) pingHost(ctx context.Context, host string) error {
 	if slices.Contains(errs, nil) {
 		return nil
 	}
-	return errors.Join(errs...)
+	return errs[0]
 }
 
 // clientName spells a node's "v": by custom two letters and two bytes of

@@ -34,7 +34,10 @@ func serveCommand() *cli.Command {
 }
 
 func serve(c *cli.Context) error {
-	log := newLogger(os.Stderr, c.Bool("json"), slog.LevelInfo)
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	if c.Bool("json") {
+		log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	}
 	config, err := serveConfig(c)
 	if err != nil {
 		return err

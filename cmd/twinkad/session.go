@@ -3,10 +3,11 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
+	"fmt"
 	"iter"
 	"log/slog"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -31,44 +32,43 @@ type network interface {
 // A session is one run of a verb that asks the network and prints the answers.
 type session struct {
 	*console
-	dht     network
-	timeout time.Duration
+	dht       network
+	timeout   time.Duration
+	explained atomic.Bool // the user has been told why the network is out of reach
 }
 
 // inSession runs work between connecting and closing. It is the whole of every
 // verb but for its arguments.
 func inSession(c *cli.Context, work func(context.Context, *session) error) error {
 	return withConsole(c.Context, c.Bool("json"), func(ctx context.Context, out *console) error {
-		dht, err := connect(c, out)
-		if err != nil {
+		s := &session{console: out, timeout: c.Duration("timeout")}
+		var err error
+		if s.dht, err = connect(c, slog.New(warnings{session: s})); err != nil {
 			return err
 		}
-		out.fail(work(ctx, &session{console: out, dht: dht, timeout: c.Duration("timeout")}))
+		s.fail(work(ctx, s))
 		// The results stand, even if the contacts could not be saved.
-		if err := dht.Close(); err != nil {
-			out.warn(err)
+		if err := s.dht.Close(); err != nil {
+			s.warn(err)
 		}
 		return nil
 	})
 }
 
 // connect starts a read-only node (BEP 43), by default on a free port.
-func connect(c *cli.Context, log io.Writer) (network, error) {
+func connect(c *cli.Context, log *slog.Logger) (network, error) {
 	config, err := nodeConfig(c, 0)
 	if err != nil {
 		return nil, err
 	}
-	config.ReadOnly = true
-	config.Logger = newLogger(log, c.Bool("json"), slog.LevelWarn)
+	config.ReadOnly, config.Logger = true, log
 	return node.Start(config)
 }
 
-func newLogger(w io.Writer, asJSON bool, level slog.Level) *slog.Logger {
-	options := &slog.HandlerOptions{Level: level}
-	if asJSON {
-		return slog.New(slog.NewJSONHandler(w, options))
-	}
-	return slog.New(slog.NewTextHandler(w, options))
+// result also marks the end of an outage.
+func (s *session) result(r fmt.Stringer) {
+	s.explained.Store(false)
+	s.console.result(r)
 }
 
 // attempt runs one piece of work under --timeout, and counts it as progress.
@@ -80,7 +80,11 @@ func (s *session) attempt(ctx context.Context, work func(context.Context) error)
 		ctx, cancel = context.WithTimeoutCause(ctx, s.timeout, errTimeout)
 		defer cancel()
 	}
-	err := work(ctx)
+	return causeOf(ctx, work(ctx))
+}
+
+// causeOf tells why ctx ended, if that is all that err says.
+func causeOf(ctx context.Context, err error) error {
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return context.Cause(ctx)
 	}

@@ -151,7 +151,7 @@ func (s *session) eachSwarm(ctx context.Context, t target.Target, work func(cont
 	attempt := func(i int) {
 		infohash := t.InfoHashes[i]
 		if err := s.attempt(ctx, func(ctx context.Context) error { return work(ctx, infohash) }); err != nil {
-			errs[i] = fmt.Errorf("%s: %w", infohash, err)
+			errs[i] = fmt.Errorf("%s: %w", infohash, s.withoutRepeatedAdvice(err))
 		}
 	}
 	var others sync.WaitGroup

@@ -23,9 +23,9 @@ func TestOthersTextIsEscaped(t *testing.T) {
 
 func TestWaterfall(t *testing.T) {
 	w := waterfall{}
-	add := func(ms time.Duration, kind node.EventKind, placement node.Placement, host byte, peers int) {
+	add := func(ms int, kind node.EventKind, placement node.Placement, host byte, peers int) {
 		w.add(node.Event{
-			At: ms * time.Millisecond, Kind: kind, Placement: placement, SharedBits: int(host), Nodes: 8, Peers: peers,
+			At: time.Duration(ms) * time.Millisecond, Kind: kind, Placement: placement, SharedBits: int(host), Nodes: 8, Peers: peers,
 			Contact: kbucket.Contact{Addr: netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, host}), 1)},
 		})
 	}

@@ -14,11 +14,11 @@ import (
 // its scale is known.
 func (s *session) tracedLookup(ctx context.Context, infohash node.ID) iter.Seq2[node.Peer, error] {
 	return func(yield func(node.Peer, error) bool) {
-		record := func(e node.Event) { s.Write(jsonLine(newTraceEvent(infohash, e))) }
+		record := func(e node.Event) { s.note(jsonLine(newTraceEvent(infohash, e))) }
 		if !s.json {
 			w := &waterfall{infohash: infohash}
 			record = w.add
-			defer func() { s.Write([]byte(w.draw(painterFor(os.Stderr), widthOf(os.Stderr)))) }()
+			defer func() { s.note([]byte(w.draw(painterFor(os.Stderr), widthOf(os.Stderr)))) }()
 		}
 		for e, err := range s.dht.Trace(ctx, infohash) {
 			if err != nil {
@@ -35,12 +35,13 @@ func (s *session) tracedLookup(ctx context.Context, infohash node.ID) iter.Seq2[
 
 type traceEvent struct {
 	InfoHash   node.ID        `json:"infohash"`
-	Event      string         `json:"event"`
+	Event      node.EventKind `json:"event"`
 	At         float64        `json:"at_ms"`
 	Placement  node.Placement `json:"placement"`
 	Node       netip.AddrPort `json:"node"`
 	NodeID     node.ID        `json:"node_id,omitzero"`
 	SharedBits int            `json:"shared_bits"`
+	Aside      bool           `json:"aside,omitzero"`
 	RTT        float64        `json:"rtt_ms,omitzero"`
 	Nodes      *int           `json:"nodes,omitzero"`
 	Peers      *int           `json:"peers,omitzero"`
@@ -49,21 +50,12 @@ type traceEvent struct {
 
 func newTraceEvent(infohash node.ID, e node.Event) traceEvent {
 	event := traceEvent{
-		InfoHash: infohash, At: milliseconds(e.At), Placement: e.Placement,
+		InfoHash: infohash, Event: e.Kind, At: milliseconds(e.At), Placement: e.Placement,
 		Node: e.Contact.Addr, NodeID: e.Contact.ID, SharedBits: e.SharedBits,
-		RTT: milliseconds(e.RTT), Peer: e.Peer,
+		Aside: e.Aside, RTT: milliseconds(e.RTT), Peer: e.Peer,
 	}
-	switch e.Kind {
-	case node.Asked:
-		event.Event = "asked"
-	case node.Answered:
-		event.Event, event.Nodes, event.Peers = "answered", &e.Nodes, &e.Peers
-	case node.Refused:
-		event.Event = "refused"
-	case node.GaveUp:
-		event.Event = "gave_up"
-	case node.Found:
-		event.Event = "found"
+	if e.Kind == node.Answered {
+		event.Nodes, event.Peers = &e.Nodes, &e.Peers
 	}
 	return event
 }

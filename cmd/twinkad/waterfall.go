@@ -42,7 +42,7 @@ func (w *waterfall) add(e node.Event) {
 	case node.Answered, node.Refused, node.GaveUp:
 		// A late answer replaces the giving up.
 		for i, q := range slices.Backward(w.queries) {
-			if q.last.Contact.Addr == e.Contact.Addr && q.last.Placement == e.Placement {
+			if q.last.Contact.Addr == e.Contact.Addr && q.last.Placement == e.Placement && q.last.Aside == e.Aside {
 				w.queries[i].last = e
 				break
 			}
@@ -90,6 +90,8 @@ func (w *waterfall) row(q query, p painter, width int) string {
 		stroke, look, reply = "·", faint, "no answer"
 	case e.Kind == node.Refused:
 		stroke, look, reply = "×", red, "refused"
+	case e.Aside:
+		reply += " (aside)"
 	case e.Peers > 0:
 		stroke, look, reply = "━", green, reply+", "+count(e.Peers, "peer", "peers")
 	}
