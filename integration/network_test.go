@@ -1,0 +1,103 @@
+package integration
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/twinkad/twinkad/kbucket"
+	"github.com/twinkad/twinkad/node"
+)
+
+// peerPort is announced where only twinkad nodes listen, since they never
+// connect to a peer.
+const peerPort = 6881
+
+func localPeer(port uint16) netip.AddrPort { return netip.AddrPortFrom(loopback4(), port) }
+
+func countDistinct(addrs []netip.AddrPort) int {
+	return len(slices.Compact(slices.SortedFunc(slices.Values(addrs), netip.AddrPort.Compare)))
+}
+
+func TestKeyOutlivesEitherPlacement(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ lost, left node.Placement }{{node.Primary, node.Secondary}, {node.Secondary, node.Primary}} {
+		t.Run("without the "+c.lost.String(), func(t *testing.T) {
+			t.Parallel()
+			nodes, key := startNetwork(t, 20, node.Config{}), infohash(t, 0)
+			receipt := announce(t, startReader(t, nodes.entry()), key, peerPort)
+			lost, left := holders(receipt, c.lost), holders(receipt, c.left)
+			if len(lost) != kbucket.K || len(left) != kbucket.K || countDistinct(slices.Concat(lost, left)) != 2*kbucket.K {
+				t.Fatalf("want two sets of %d hosts with none in both, got %v and %v", kbucket.K, lost, left)
+			}
+
+			// Every survivor asks, and so does a newcomer that knows only one.
+			survivors := nodes.stop(t, lost)
+			for _, n := range append(survivors, startReader(t, survivors.entry())) {
+				if peer := find(t, n, key, localPeer(peerPort)); peer.Placement != c.left {
+					t.Errorf("found under the %v at %v, though all of its holders have stopped", peer.Placement, peer.From.Addr)
+				}
+			}
+		})
+	}
+}
+
+func TestSmallNetworks(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{1, 2, 3, 9, 17} {
+		t.Run(fmt.Sprint(size, " nodes"), func(t *testing.T) {
+			t.Parallel()
+			nodes := startNetwork(t, size, node.Config{})
+			everyone := append(slices.Clone(nodes), startReader(t, nodes.entry()))
+			for i, announcer := range everyone {
+				key := infohash(t, i)
+				receipt := announce(t, announcer, key, peerPort)
+				hosts := slices.Concat(holders(receipt, node.Primary), holders(receipt, node.Secondary))
+				if got, want := countDistinct(hosts), min(size, 2*kbucket.K); got != want {
+					t.Errorf("node %d announced to %d hosts, want %d: %v", i, got, want, receipt.Holders)
+				}
+				for _, n := range everyone {
+					find(t, n, key, localPeer(peerPort))
+				}
+			}
+			for peer, err := range nodes[0].Lookup(patiently(t), infohash(t, len(everyone))) {
+				t.Errorf("a key that nobody announced gave %v, %v", peer, err)
+			}
+		})
+	}
+}
+
+func TestThousandLookupsAtOnce(t *testing.T) {
+	t.Parallel()
+	const keys = 1000
+	nodes := startNetwork(t, 20, node.Config{})
+	forEachKey := func(do func(i int, key node.ID, port uint16)) {
+		var all sync.WaitGroup
+		for i := range keys {
+			all.Go(func() { do(i, infohash(t, i), uint16(peerPort+i)) })
+		}
+		all.Wait()
+	}
+	ctx := patiently(t)
+	forEachKey(func(i int, key node.ID, port uint16) {
+		if _, err := nodes[i%len(nodes)].Announce(ctx, node.Announcement{InfoHash: key, Port: port}); err != nil {
+			t.Errorf("announcing key %d: %v", i, err)
+		}
+	})
+
+	// All the replies come to one socket. A caller's own keeps the system's
+	// default buffer, which holds only a few hundred of them.
+	for name, reader := range map[string]*node.Node{
+		"the node's socket": startReader(t, nodes.entry()),
+		"a caller's socket": startNode(t, node.Config{Conn: openUDP(t, loopback4()), Bootstrap: []string{nodes.entry().String()}, ReadOnly: true}),
+	} {
+		ctx := patiently(t)
+		forEachKey(func(i int, key node.ID, port uint16) {
+			if _, found, err := search(ctx, reader, key, localPeer(port)); !found {
+				t.Errorf("on %s, key %d was not found (error: %v)", name, i, err)
+			}
+		})
+	}
+}
