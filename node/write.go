@@ -111,9 +111,9 @@ func (w *writer) choose(i int) (passedOver bool) {
 			continue
 		}
 		if at >= 0 { // no host counts for both placements
+			// Who is next is not known until the walk has had another step.
 			c.Exclude()
-			passedOver = true
-			continue
+			return true
 		}
 		// The primary has first choice, since stock clients look only there.
 		if s.placement == Secondary {
@@ -123,7 +123,7 @@ func (w *writer) choose(i int) (passedOver bool) {
 		}
 		w.writes = append(w.writes, &write{writer: w, search: s, to: c})
 	}
-	return passedOver
+	return false
 }
 
 // step sends, repeats or abandons the write, and returns when to call it again.
