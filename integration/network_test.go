@@ -17,8 +17,18 @@ const peerPort = 6881
 
 func localPeer(port uint16) netip.AddrPort { return netip.AddrPortFrom(loopback4(), port) }
 
-func countDistinct(addrs []netip.AddrPort) int {
-	return len(slices.Compact(slices.SortedFunc(slices.Values(addrs), netip.AddrPort.Compare)))
+// checkSpread fails the test unless an announce reached all the hosts that it
+// should in a network of this size, and none for both placements. It may reach
+// more: it writes early, and again if a closer node then turns up.
+func checkSpread(t *testing.T, receipt node.Receipt, size int) {
+	t.Helper()
+	key, twin := holders(receipt, node.Primary), holders(receipt, node.Secondary)
+	wantKey := min(size, kbucket.K)
+	wantTwin := min(size-len(key), kbucket.K)
+	shared := slices.ContainsFunc(key, func(host netip.AddrPort) bool { return slices.Contains(twin, host) })
+	if len(key) < wantKey || len(twin) < wantTwin || shared {
+		t.Fatalf("want %d hosts for the key and %d others for the twin, got %v and %v", wantKey, wantTwin, key, twin)
+	}
 }
 
 func TestKeyOutlivesEitherPlacement(t *testing.T) {
@@ -28,13 +38,10 @@ func TestKeyOutlivesEitherPlacement(t *testing.T) {
 			t.Parallel()
 			nodes, key := startNetwork(t, 20, node.Config{}), infohash(t, 0)
 			receipt := announce(t, startReader(t, nodes.entry()), key, peerPort)
-			lost, left := holders(receipt, c.lost), holders(receipt, c.left)
-			if len(lost) != kbucket.K || len(left) != kbucket.K || countDistinct(slices.Concat(lost, left)) != 2*kbucket.K {
-				t.Fatalf("want two sets of %d hosts with none in both, got %v and %v", kbucket.K, lost, left)
-			}
+			checkSpread(t, receipt, len(nodes))
 
 			// Every survivor asks, and so does a newcomer that knows only one.
-			survivors := nodes.stop(t, lost)
+			survivors := nodes.stop(t, holders(receipt, c.lost))
 			for _, n := range append(survivors, startReader(t, survivors.entry())) {
 				if peer := find(t, n, key, localPeer(peerPort)); peer.Placement != c.left {
 					t.Errorf("found under the %v at %v, though all of its holders have stopped", peer.Placement, peer.From.Addr)
@@ -53,11 +60,7 @@ func TestSmallNetworks(t *testing.T) {
 			everyone := append(slices.Clone(nodes), startReader(t, nodes.entry()))
 			for i, announcer := range everyone {
 				key := infohash(t, i)
-				receipt := announce(t, announcer, key, peerPort)
-				hosts := slices.Concat(holders(receipt, node.Primary), holders(receipt, node.Secondary))
-				if got, want := countDistinct(hosts), min(size, 2*kbucket.K); got != want {
-					t.Errorf("node %d announced to %d hosts, want %d: %v", i, got, want, receipt.Holders)
-				}
+				checkSpread(t, announce(t, announcer, key, peerPort), size)
 				for _, n := range everyone {
 					find(t, n, key, localPeer(peerPort))
 				}
