@@ -16,6 +16,7 @@ type Host struct {
 
 	box    *box
 	addrs  []netip.AddrPort
+	drawn  []netip.Addr // at random, one for all its sockets of a family
 	config node.Config
 	site   site
 	// closing is set once Close has been called, which may not have returned.
@@ -126,7 +127,7 @@ func (h *Host) bindEachIP() error {
 
 // ownIPs gives the host's addresses of one family, as it knows them itself.
 func (h *Host) ownIPs(f kbucket.Family) ([]netip.Addr, error) {
-	ips := slices.DeleteFunc(slices.Clone(h.site.ips), func(ip netip.Addr) bool { return kbucket.FamilyOf(ip) != f })
+	ips := slices.DeleteFunc(slices.Concat(h.site.ips, h.drawn), func(ip netip.Addr) bool { return kbucket.FamilyOf(ip) != f })
 	if len(ips) > 0 {
 		return ips, nil
 	}
@@ -134,6 +135,7 @@ func (h *Host) ownIPs(f kbucket.Family) ([]netip.Addr, error) {
 		return []netip.Addr{lan(f).Addr().Next()}, nil
 	}
 	ip, err := h.box.net.freshIP(homeRange(h.config, f))
+	h.drawn = append(h.drawn, ip)
 	return []netip.Addr{ip}, err
 }
 
