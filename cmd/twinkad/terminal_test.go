@@ -35,6 +35,7 @@ func TestWaterfall(t *testing.T) {
 	add(35, node.Answered, node.Primary, 1, 0)
 	add(45, node.Asked, node.Primary, 20, 0)
 	add(55, node.Refused, node.Secondary, 1, 0)
+	add(65, node.Asked, node.Primary, 2, 0)
 	add(85, node.Asked, node.Secondary, 3, 0)
 	add(95, node.GaveUp, node.Primary, 2, 0)
 	add(120, node.GaveUp, node.Primary, 20, 0)
@@ -45,15 +46,15 @@ func TestWaterfall(t *testing.T) {
 key  0000000000000000000000000000000000000000
   node         bits  0         160 ms    took  reply
   192.0.2.1:1     1  ────               35 ms  8 nodes
-  192.0.2.2:1     2  ··········         95 ms  no answer
+  192.0.2.2:1     2  ··········         95 ms  no answer (×2)
   192.0.2.20:1   20      ━━━━━━━━━━━━  115 ms  8 nodes, 1 peer
 
 twin e316b9991bd66b96598d7f5bd5b838fdd02b00fe
   node         bits  0         160 ms    took  reply
   192.0.2.1:1     1  ××××××             55 ms  refused
-  192.0.2.3:1     3          ········          not waited for
+  192.0.2.3:1     3          ········   75 ms  no answer
 
-5 queries in 160 ms, 2 answered; 1 peer, the first after 160 ms
+6 queries in 160 ms, 2 answered; 1 peer, the first after 160 ms
 `
 	if got := w.draw(false, 0); got != want {
 		t.Errorf("got%s\nwant%s", got, want)

@@ -11,7 +11,7 @@ import (
 
 // The columns beside the bars take this much, without the address.
 const (
-	waterfallMargins = len("  " + " bits  " + " 0.00 ms  " + "8 nodes, 100 peers")
+	waterfallMargins = len("  " + " bits  " + " 0.00 ms  " + "8 nodes, 100 peers (x2)")
 	minBarWidth      = 16
 	maxBarWidth      = 80
 )
@@ -25,28 +25,34 @@ type waterfall struct {
 	end       time.Duration
 }
 
+// A query is one question to one node, however often it was sent.
 type query struct {
-	sent time.Duration
-	last node.Event // what became of it; Asked if the lookup ended first
+	sent  time.Duration // first
+	tries int
+	last  node.Event // what became of it
 }
+
+func (q query) unanswered() bool { return q.last.Kind == node.Asked || q.last.Kind == node.GaveUp }
 
 func (w *waterfall) add(e node.Event) {
 	w.end = max(w.end, e.At)
-	switch e.Kind {
-	case node.Asked:
-		w.queries = append(w.queries, query{sent: e.At, last: e})
-	case node.Found:
+	if e.Kind == node.Found {
 		if w.peers++; w.peers == 1 {
 			w.firstPeer = e.At
 		}
-	case node.Answered, node.Refused, node.GaveUp:
-		// A late answer replaces the giving up.
-		for i, q := range slices.Backward(w.queries) {
-			if q.last.Contact.Addr == e.Contact.Addr && q.last.Placement == e.Placement && q.last.Aside == e.Aside {
-				w.queries[i].last = e
-				break
-			}
-		}
+		return
+	}
+	i := slices.IndexFunc(w.queries, func(q query) bool {
+		return q.unanswered() && q.last.Contact.Addr == e.Contact.Addr && q.last.Placement == e.Placement && q.last.Aside == e.Aside
+	})
+	switch {
+	case e.Kind == node.Asked && (i < 0 || e.Aside): // each aside is another question
+		w.queries = append(w.queries, query{sent: e.At, tries: 1, last: e})
+	case e.Kind == node.Asked:
+		w.queries[i].last = e
+		w.queries[i].tries++
+	case i >= 0:
+		w.queries[i].last = e
 	}
 }
 
@@ -80,36 +86,39 @@ func (w *waterfall) draw(p painter, width int) string {
 // row is a query's bar, how long it took, and what came back.
 func (w *waterfall) row(q query, p painter, width int) string {
 	e := q.last
-	end, took := e.At, brief(e.At-q.sent)
 	stroke, look, reply := "─", styleOf(e.Placement), count(e.Nodes, "node", "nodes")
 	switch {
-	case e.Kind == node.Asked:
-		end, took = w.end, ""
-		stroke, look, reply = "·", faint, "not waited for"
-	case e.Kind == node.GaveUp:
+	case q.unanswered():
 		stroke, look, reply = "·", faint, "no answer"
 	case e.Kind == node.Refused:
 		stroke, look, reply = "×", red, "refused"
-	case e.Aside:
-		reply += " (aside)"
 	case e.Peers > 0:
 		stroke, look, reply = "━", green, reply+", "+count(e.Peers, "peer", "peers")
+	}
+	if e.Aside {
+		reply += " (aside)"
+	} else if q.tries > 1 {
+		reply += fmt.Sprintf(" (×%d)", q.tries)
+	}
+	end := e.At
+	if e.Kind == node.Asked {
+		end = w.end // the lookup ended first
 	}
 	column := func(at time.Duration) int { return int(at * time.Duration(width) / (w.end + 1)) }
 	from, to := column(q.sent), column(end)+1
 	bar := strings.Repeat(" ", from) + p.paint(look, strings.Repeat(stroke, to-from)) + strings.Repeat(" ", width-to)
-	return fmt.Sprintf("%s %7s  %s", bar, took, p.paint(look, reply))
+	return fmt.Sprintf("%s %7s  %s", bar, brief(end-q.sent), p.paint(look, reply))
 }
 
 func (w *waterfall) summary() string {
-	answered := 0
+	sent, answered := 0, 0
 	for _, q := range w.queries {
-		if q.last.Kind == node.Answered {
+		if sent += q.tries; q.last.Kind == node.Answered {
 			answered++
 		}
 	}
 	text := fmt.Sprintf("%s in %s, %d answered; %s",
-		count(len(w.queries), "query", "queries"), brief(w.end), answered, count(w.peers, "peer", "peers"))
+		count(sent, "query", "queries"), brief(w.end), answered, count(w.peers, "peer", "peers"))
 	if w.peers > 0 {
 		text += ", the first after " + brief(w.firstPeer)
 	}
