@@ -19,19 +19,24 @@ type Announcement struct {
 	Port uint16
 	// Seed says that it has all of the torrent.
 	Seed bool
+	// Host, if set, has the torrent in this host's stead. Only a keyed network
+	// takes one node's word for that. A loopback address means this host.
+	Host netip.Addr
 }
 
-func (a Announcement) check() error {
+// checkAnnouncement reads only what never changes, and so needs no lock.
+func (c *core) checkAnnouncement(a Announcement) error {
 	if a.Port == 0 {
 		return fmt.Errorf("%w: the announcement of %s has no port", ErrConfig, a.InfoHash)
 	}
-	return nil
+	return c.checkHost(a)
 }
 
 // Announce stores a on the closest hosts of both placements, from each of the
-// node's addresses. They keep it for about 30 minutes; [Node.Keep] renews it.
+// node's addresses. They keep it for about 30 minutes, or on a keyed network
+// for [Config.PeerTTL]; [Node.Keep] renews it.
 func (n *Node) Announce(ctx context.Context, a Announcement) (Receipt, error) {
-	if err := a.check(); err != nil {
+	if err := n.core.checkAnnouncement(a); err != nil {
 		return Receipt{}, err
 	}
 	return call(ctx, n, func(j *job, out *feed[Receipt]) task { return j.newAnnounce(a, out.push) })
@@ -44,6 +49,9 @@ type announce struct {
 }
 
 func (j *job) newAnnounce(a Announcement, deliver func(Receipt)) task {
+	if j.keyed != nil {
+		return j.newSpread(a, listed, deliver)
+	}
 	t := &announce{Announcement: a, deliver: deliver}
 	t.writer = writer{job: j, compose: t.compose, storeHere: t.storeHere}
 	return t

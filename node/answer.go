@@ -28,7 +28,8 @@ type request struct {
 
 // answer replies to a query, or says what its flaw is if it has one.
 func (e *endpoint) answer(q request, flaw krpc.ArgumentError) {
-	if !e.proven(q.Cookie, cookieClaim(q.from)) && !e.limiter.Allow(q.from.Addr(), q.scope, e.uptime()) {
+	open := e.keyed == nil // else the envelope has vouched for the sender
+	if open && !e.proven(q.Cookie, cookieClaim(q.from)) && !e.limiter.Allow(q.from.Addr(), q.scope, e.uptime()) {
 		e.traffic.Limited++
 		return
 	}
@@ -40,6 +41,11 @@ func (e *endpoint) answer(q request, flaw krpc.ArgumentError) {
 		return
 	}
 	e.traffic.Answered[q.Method]++
+	if !open {
+		e.serveKeyed(q, r)
+		e.transmit(q.from, q.local, r)
+		return
+	}
 	e.serve(q, r)
 	// A cookie lets another twinkad show that its address is not forged, and
 	// go as fast as a private network needs. The public one has no such need.

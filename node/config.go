@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/twinkad/twinkad/kbucket"
 )
@@ -43,12 +44,25 @@ type Config struct {
 	// Allow, if not empty, makes the network private and is all of it.
 	Allow []netip.Prefix
 
+	// NetworkKeys, if not nil, puts the node on a keyed network, which only
+	// holders of a key can read or join. The first key seals, and all open.
+	// Without Bootstrap, members on one LAN find each other by multicast.
+	NetworkKeys []NetworkKey
+	// VNodes is the node's number of positions in the key space of a keyed
+	// network, and so its share of the load. The default is [DefaultVNodes].
+	VNodes int
+	// PeerTTL is how long the node's announcements last on a keyed network, in
+	// whole seconds up to 30 days. The default is 30 minutes, and for a
+	// read-only node the longest that any member is set to.
+	PeerTTL time.Duration
+
 	// ReadOnly makes a node that answers no queries and holds nothing for
 	// others (BEP 43).
 	ReadOnly bool
 	// Single uses an infohash alone, without its twin.
 	Single bool
-	// Replicas is how many hosts hold each placement. The default is 8.
+	// Replicas is how many hosts hold each placement. The default is 8. A
+	// keyed network goes by the greatest among its members.
 	Replicas int
 	// Rate is the most queries to send a second. The default is [DefaultRate]
 	// on the public network, and no limit on others. No rate makes the node
@@ -73,7 +87,11 @@ func (cfg Config) complete() (Config, error) {
 	cfg.Allow = slices.Clone(cfg.Allow)
 	cfg.Private = cfg.Private || len(cfg.Allow) > 0
 	cfg.Replicas = cmp.Or(cfg.Replicas, kbucket.K)
-	if !cfg.Private {
+	cfg.NetworkKeys, cfg.PeerTTL = slices.Clone(cfg.NetworkKeys), cfg.PeerTTL.Truncate(time.Second)
+	if cfg.isKeyed() {
+		cfg.VNodes = cmp.Or(cfg.VNodes, DefaultVNodes)
+	}
+	if cfg.isPublic() {
 		cfg.Rate = cmp.Or(cfg.Rate, DefaultRate)
 	}
 	if len(cfg.Listen) == 0 {
@@ -115,5 +133,5 @@ func (cfg Config) check() error {
 			return fmt.Errorf("bootstrap: %w", bounds.refusal(addr))
 		}
 	}
-	return nil
+	return cfg.checkKeyed()
 }

@@ -32,6 +32,7 @@ type core struct {
 	alarms alarm.Queue
 
 	endpoints []*endpoint
+	keyed     *keyed            // nil on an open network
 	caches    [2]contacts.Cache // by family
 
 	// Answering.
@@ -89,6 +90,9 @@ func newCore(cfg Config, sockets []netip.AddrPort, seed [32]byte, now time.Time)
 	for i, addr := range sockets {
 		c.endpoints = append(c.endpoints, c.newEndpoint(i, addr))
 	}
+	if cfg.isKeyed() {
+		c.keyed = c.newKeyed()
+	}
 	if cfg.ReadOnly {
 		c.lastAsked = now // it exists to be asked
 	}
@@ -96,6 +100,10 @@ func newCore(cfg Config, sockets []netip.AddrPort, seed [32]byte, now time.Time)
 }
 
 func (c *core) start() {
+	if c.keyed != nil {
+		c.keyed.start()
+		return
+	}
 	for _, e := range c.endpoints {
 		e.start()
 	}
@@ -127,6 +135,9 @@ func (c *core) receive(d *platform.Datagram) {
 		c.traffic.Ignored++
 		return
 	}
+	if c.keyed != nil && !c.keyed.open(e, d) {
+		return
+	}
 	m := &c.scratch.in
 	err := m.Decode(d.Data)
 	flaw, flawed := err.(krpc.ArgumentError) //nolint:errorlint // Decode does not wrap, and errors.As is slow
@@ -145,8 +156,17 @@ func (c *core) receive(d *platform.Datagram) {
 // transmit puts m in the outbox.
 func (e *endpoint) transmit(to netip.AddrPort, local netip.Addr, m *krpc.Message) {
 	m.ID, m.Version = e.id, e.scratch.version
-	out, from := e.out, len(e.out.bytes)
-	out.bytes = m.Append(out.bytes)
+	from := len(e.out.bytes)
+	e.out.bytes = m.Append(e.out.bytes)
+	e.post(to, local, from)
+}
+
+// post makes a datagram of the outbox's bytes from an offset on.
+func (e *endpoint) post(to netip.AddrPort, local netip.Addr, from int) {
+	out := e.out
+	if e.keyed != nil {
+		out.bytes = e.keyed.sealer.Seal(out.bytes[:from], out.bytes[from:], e.now)
+	}
 	out.datagrams = append(out.datagrams, platform.Datagram{Socket: e.socket, Remote: to, Local: local, Data: out.bytes[from:]})
 	e.traffic.DatagramsOut++
 	e.traffic.BytesOut += uint64(len(out.bytes) - from)

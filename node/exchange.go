@@ -109,7 +109,7 @@ func (e *endpoint) settle(from netip.AddrPort, m *krpc.Message) {
 	e.lastReply, e.trouble.failures, e.trouble.paused, e.joining.silences = e.now, 0, time.Time{}, 0
 	delete(e.upkeep.vetting, from)
 
-	if m.Kind == krpc.Reply {
+	if m.Kind == krpc.Reply && e.keyed == nil {
 		if !e.learn(x, m) {
 			m.Kind = krpc.Failure
 		}
@@ -219,7 +219,7 @@ func (e *endpoint) unanswered(x *exchange) {
 			e.cache.Silent(x.to)
 		}
 	}
-	if e.lastReply.Before(x.sent) {
+	if e.lastReply.Before(x.sent) && e.keyed == nil {
 		e.noteSilence()
 	}
 }

@@ -74,6 +74,8 @@ func (e *endpoint) setJoined(joined bool) {
 	if joined {
 		e.joining.warned = false
 		e.hasten(func(k *kept) bool { return k.last.Err != nil })
+	}
+	if joined && e.keyed == nil {
 		e.log(slog.LevelInfo, "joined", e.attr(), slog.String("id", e.id.String()), slog.Int("contacts", e.table.Len()))
 	}
 }

@@ -27,12 +27,13 @@ type Kept struct {
 	Next time.Time
 }
 
-// Keep announces soon, and again every 15 minutes until [Node.Withdraw]. It
+// Keep announces soon, and again every 15 minutes, or on a keyed network every
+// half of [Config.PeerTTL], until [Node.Withdraw]. It
 // returns at once; [Node.Announced] waits for the outcome. A round that fails
 // is tried again. An announcement replaces an earlier one of its infohash.
 func (n *Node) Keep(announcements ...Announcement) (err error) {
 	for _, a := range announcements {
-		if err := a.check(); err != nil {
+		if err := n.core.checkAnnouncement(a); err != nil {
 			return err
 		}
 	}
@@ -102,9 +103,11 @@ func (n *Node) Announcements() []Kept {
 	return all
 }
 
-// Withdraw stops announcing infohash. Other nodes list this host until their
-// records expire, since BEP 5 has no way to take one back.
-func (n *Node) Withdraw(_ context.Context, infohash ID) (err error) {
+// Withdraw stops announcing infohash. On a keyed network it also takes the
+// announcement back, and fails if no holder could be told. Elsewhere nodes list
+// this host until their records expire, since BEP 5 has no way to do that.
+func (n *Node) Withdraw(ctx context.Context, infohash ID) (err error) {
+	var dropped Announcement
 	n.step(func(c *core) {
 		switch k := c.keeper.kept[infohash]; {
 		case c.closed:
@@ -112,8 +115,12 @@ func (n *Node) Withdraw(_ context.Context, infohash ID) (err error) {
 		case k == nil:
 			err = fmt.Errorf("%s: %w", infohash, ErrNotKept)
 		default:
+			dropped = k.Announcement
 			c.drop(k)
 		}
 	})
+	if err == nil && n.core.keyed != nil {
+		return n.Retract(ctx, dropped)
+	}
 	return err
 }

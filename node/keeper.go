@@ -62,6 +62,9 @@ func (c *core) keep(a Announcement) {
 			return
 		}
 		c.drop(old)
+		if c.keyed != nil {
+			c.keyed.replaced(old.Announcement, a)
+		}
 	}
 	k := &kept{Announcement: a}
 	c.keeper.kept[a.InfoHash] = k

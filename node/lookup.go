@@ -30,7 +30,7 @@ type Peer struct {
 // while the sequence is read, and stops when the loop is left.
 func (n *Node) Lookup(ctx context.Context, infohash ID) iter.Seq2[Peer, error] {
 	return stream(ctx, n, func(j *job, out *feed[Peer]) task {
-		return &lookup{job: j, key: infohash, found: out.push}
+		return j.newLookup(infohash, out.push, nil)
 	})
 }
 
@@ -44,8 +44,15 @@ type lookup struct {
 	seen     map[netip.AddrPort]bool
 }
 
+func (j *job) newLookup(key ID, found func(Peer), trace func(Event)) task {
+	l := &lookup{job: j, key: key, found: found, trace: trace, seen: map[netip.AddrPort]bool{}}
+	if j.keyed != nil {
+		return l.fromHolders()
+	}
+	return l
+}
+
 func (l *lookup) begin() {
-	l.seen = map[netip.AddrPort]bool{}
 	targets := l.placements(l.key)
 	for _, e := range l.readers() {
 		for i, target := range targets {

@@ -60,15 +60,19 @@ func start(p platform.Platform, cfg Config) (*Node, error) {
 	n.life, n.stop = context.WithCancel(context.Background())
 	n.refused = n.sendFailed
 	n.close = sync.OnceValue(n.shutDown)
-	p.Run(machine{n})
-	n.step((*core).start)
+	n.step(func(c *core) {
+		p.Run(machine{n}) // under the lock, so that nothing arrives before the start
+		c.start()
+	})
 	return n, nil
 }
 
 // Close ends the node's work with [ErrClosed], and returns when it has stopped.
+// A member of a keyed network first hands its records on, for 8 seconds at most.
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {
+	n.handOn()
 	n.step((*core).close)
 	n.stop()
 	return n.platform.Close()

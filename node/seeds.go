@@ -43,7 +43,7 @@ type seedHost struct {
 
 func newSeeds(cfg Config) seeds {
 	s, names := seeds{}, cfg.Bootstrap
-	if len(names) == 0 && !cfg.Private {
+	if len(names) == 0 && cfg.isPublic() {
 		s.routers, names = true, publicRouters[:]
 	}
 	for _, name := range names {
@@ -78,7 +78,7 @@ func (c *core) resolved(h *seedHost, addrs []netip.AddrPort, err error) {
 	if h.err = err; err == nil && slices.ContainsFunc(addrs, func(a netip.AddrPort) bool { return !slices.Contains(h.addrs, a) }) {
 		c.seeds.changed = c.now
 		for _, e := range c.endpoints {
-			if !e.joining.joined {
+			if !e.joining.joined && c.keyed == nil {
 				e.joining.next.SetBy(c.now)
 			}
 		}
@@ -88,6 +88,9 @@ func (c *core) resolved(h *seedHost, addrs []netip.AddrPort, err error) {
 	}
 	if err == nil {
 		h.addrs = addrs
+	}
+	if c.keyed != nil {
+		c.keyed.greetSeeds()
 	}
 	c.scheduler.admission.SetBy(c.now)
 }
@@ -154,6 +157,9 @@ func (c *core) founder() bool {
 
 // unreachable says what to check when nobody answers.
 func (c *core) unreachable() error {
+	if c.keyed != nil && (c.joined() || len(c.seeds.hosts) == 0) {
+		return c.keyed.noMembers()
+	}
 	var names []string
 	var cause error
 	for _, h := range c.seeds.hosts {
@@ -181,6 +187,8 @@ func (c *core) unreachable() error {
 	advice := "that a node of this network runs there"
 	if c.seeds.routers {
 		advice = "the internet connection"
+	} else if c.keyed != nil {
+		advice = keyedAdvice
 	}
 	return fmt.Errorf("%w: no reply from %s; check %s, and that no firewall drops UDP", ErrUnreachable, strings.Join(names, ", "), advice)
 }

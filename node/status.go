@@ -21,6 +21,9 @@ type Status struct {
 	// zero if there have been none.
 	NetworkSize int
 
+	// Keyed is nil unless the network is.
+	Keyed *KeyedStatus
+
 	Endpoints []Endpoint
 	Traffic   Traffic
 	Store     bloomstore.Stats
@@ -75,6 +78,9 @@ func (c *core) status() Status {
 		s.Problem = ErrClosed
 	} else if !s.Joined {
 		s.Problem = c.unreachable()
+	}
+	if c.keyed != nil {
+		s.Keyed, s.NetworkSize = c.keyed.status(), c.keyed.cluster.Size()
 	}
 	for _, e := range c.endpoints {
 		s.NetworkSize = max(s.NetworkSize, e.census.size())

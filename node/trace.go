@@ -42,6 +42,7 @@ type Event struct {
 	// Contact is the node concerned. A bootstrap node's ID is zero until it answers.
 	Contact kbucket.Contact
 	// SharedBits is how many leading bits its ID shares with the placement.
+	// It is zero on a keyed network, where a host has many positions.
 	SharedBits int
 	// Aside marks a second query to a node, for neighbours that its first
 	// reply had no room for.
@@ -62,9 +63,12 @@ func (n *Node) Trace(ctx context.Context, infohash ID) iter.Seq2[Event, error] {
 			e.At = j.now.Sub(j.began)
 			out.push(e)
 		}
-		return &lookup{job: j, key: infohash, trace: trace, found: func(p Peer) {
-			shared := j.placements(infohash)[p.Placement].SharedBits(p.From.ID)
-			trace(Event{Kind: Found, Placement: p.Placement, Contact: p.From, SharedBits: shared, Peer: p.Addr})
-		}}
+		return j.newLookup(infohash, func(p Peer) {
+			found := Event{Kind: Found, Placement: p.Placement, Contact: p.From, Peer: p.Addr}
+			if j.keyed == nil {
+				found.SharedBits = j.placements(infohash)[p.Placement].SharedBits(p.From.ID)
+			}
+			trace(found)
+		}, trace)
 	})
 }

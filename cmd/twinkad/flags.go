@@ -34,6 +34,10 @@ func nodeFlags(own ...cli.Flag) []cli.Flag {
 			Usage: "talk only to `CIDR`; implies --private",
 		},
 		&cli.StringFlag{
+			Name: keyFileFlag, EnvVars: variable(keyFileFlag), TakesFile: true,
+			Usage: "join the keyed network whose keys are in `FILE`",
+		},
+		&cli.StringFlag{
 			Name: "state-dir", EnvVars: variable("state-dir"), Value: defaultStateDir(), TakesFile: true,
 			Usage: "save contacts in `DIR`; \"\" saves nothing",
 		},
@@ -69,7 +73,7 @@ func variable(flag string) []string {
 func nodeConfig(c *cli.Context, defaultPort uint16) (node.Config, error) {
 	config := node.Config{
 		Bootstrap: values(c, "bootstrap"),
-		Private:   !onPublicNetwork(c),
+		Private:   isPrivate(c),
 		Single:    c.Bool("single"),
 		Replicas:  c.Int("replicas"),
 		Rate:      c.Int("rate"),
@@ -98,14 +102,16 @@ func nodeConfig(c *cli.Context, defaultPort uint16) (node.Config, error) {
 		}
 		config.Allow = append(config.Allow, prefix)
 	}
-	return config, nil
+	keys, err := networkKeys(c)
+	config.NetworkKeys = keys
+	return config, err
 }
 
-// onPublicNetwork counts an empty --allow as private: it is most likely a
+func onPublicNetwork(c *cli.Context) bool { return !isPrivate(c) && !c.IsSet(keyFileFlag) }
+
+// isPrivate counts an empty --allow as private: it is most likely a
 // script's unset variable, and must not open the node to the world.
-func onPublicNetwork(c *cli.Context) bool {
-	return !c.Bool("private") && !c.IsSet("allow")
-}
+func isPrivate(c *cli.Context) bool { return c.Bool("private") || c.IsSet("allow") }
 
 // values lists a repeatable flag. The parser has split it at commas; a
 // variable often has spaces instead.

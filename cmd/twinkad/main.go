@@ -38,6 +38,7 @@ func newApp() *cli.App {
 			lookupCommand(),
 			announceCommand(),
 			pingCommand(),
+			keygenCommand(),
 			completionCommand(),
 		},
 		Action:       unknownCommand,

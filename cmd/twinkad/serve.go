@@ -23,12 +23,12 @@ func serveCommand() *cli.Command {
 		Name:        "serve",
 		Usage:       "run a node that answers queries and holds data for others",
 		Description: "Listens on UDP port 6881 of every address, unless --listen says otherwise, until stopped.",
-		Flags: nodeFlags(
+		Flags: nodeFlags(append(memberFlags(),
 			&cli.StringFlag{
 				Name: "memory-limit", EnvVars: variable("memory-limit"), DefaultText: "256MiB",
 				Usage: "hold at most `SIZE` of data for others",
 			},
-		),
+		)...),
 		Action: serve,
 	}
 }
@@ -47,7 +47,7 @@ func serve(c *cli.Context) error {
 	ctx, stop := context.WithCancelCause(c.Context)
 	defer stop(nil)
 	stopOnSignal(stop)
-	n, err := node.Start(config)
+	n, err := startNode(c, config, true)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,8 @@ func serveConfig(c *cli.Context) (node.Config, error) {
 			return config, fmt.Errorf("--memory-limit %q: %w", size, err)
 		}
 	}
-	return config, nil
+	err = readMemberFlags(c, &config)
+	return config, err
 }
 
 // warnIfNotJoined is all that --timeout does to a server, which outwaits any outage.

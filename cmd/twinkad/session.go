@@ -7,10 +7,12 @@ import (
 	"iter"
 	"log/slog"
 	"net/netip"
+	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
 
 	"github.com/twinkad/twinkad/node"
 )
@@ -62,7 +64,8 @@ func connect(c *cli.Context, log *slog.Logger) (network, error) {
 		return nil, err
 	}
 	config.ReadOnly, config.Logger = true, log
-	return node.Start(config)
+	// On a terminal SIGHUP means that it has closed, and the command should end.
+	return startNode(c, config, !term.IsTerminal(int(os.Stderr.Fd())))
 }
 
 // result also marks the end of an outage.

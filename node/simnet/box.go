@@ -54,6 +54,9 @@ func (n *Network) newBox() *box {
 }
 
 func (b *box) take(socket int, local netip.Addr, p Packet) {
+	if p.To.Addr().IsMulticast() {
+		local = p.To.Addr()
+	}
 	if b.machine != nil {
 		b.inbox[0] = platform.Datagram{Socket: socket, Remote: p.From, Local: local, Data: p.Data}
 		b.machine.Receive(b.inbox[:])
@@ -97,6 +100,20 @@ func (b *box) Send(batch []platform.Datagram, failed func(platform.Datagram, err
 			b.net.transmit(&b.station, Packet{From: from, To: d.Remote, Data: d.Data})
 		}
 	}
+}
+
+// Multicast implements the platform.
+func (b *box) Multicast(socket int, data []byte) error {
+	if b.stopped || b.sendErr != nil {
+		return b.sendErr
+	}
+	s := &b.sockets[socket]
+	group := platform.Group(s.addr.Addr())
+	if !slices.Contains(b.joined, group) {
+		b.net.join(group, binding{station: &b.station, socket: socket, local: s.inner[0]})
+	}
+	b.net.transmit(&b.station, Packet{From: s.outer[0], To: group, Data: data})
+	return nil
 }
 
 // Now implements the platform.

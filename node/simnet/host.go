@@ -54,7 +54,7 @@ func BehindNAT() Option { return func(s *site) { s.nat = true } }
 //
 // Unless cfg.Listen or an option says otherwise, it has one IPv4 address and
 // port 6881. The address is global and on a subnet of its own; for a private
-// node it is within cfg.Allow, or on the LAN 10.1.0.0/16. Any address can send
+// or keyed node it is within cfg.Allow, or on the LAN 10.1.0.0/16. Any address can send
 // to any other of its family, loopback included. cfg.Conn is ignored.
 func (n *Network) Start(cfg node.Config, options ...Option) (*Host, error) {
 	return n.start(cfg, newSite(options))
@@ -146,7 +146,7 @@ func homeRange(cfg node.Config, f kbucket.Family) netip.Prefix {
 			return allowed
 		}
 	}
-	if cfg.Private || len(cfg.Allow) > 0 {
+	if cfg.Private || len(cfg.Allow) > 0 || cfg.NetworkKeys != nil {
 		return lan(f)
 	}
 	return internet(f)

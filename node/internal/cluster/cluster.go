@@ -43,8 +43,8 @@ type Config struct {
 	Seed [32]byte
 	// Send transmits a payload, and must not keep it.
 	Send func(to netip.AddrPort, payload []byte)
-	// Log reports to the operator, in the manner of [slog.Logger.Log].
-	Log func(level slog.Level, message string, args ...any)
+	// Log reports to the operator, in the manner of [slog.Logger.LogAttrs].
+	Log func(level slog.Level, message string, attrs ...slog.Attr)
 }
 
 // A Cluster is one host's part in a keyed network.

@@ -51,7 +51,7 @@ type sighting struct {
 
 // Joined reports whether we have had the member list from another host, and
 // still know a live member.
-func (c *Cluster) Joined() bool { return c.joined && len(c.currentRing().hosts) > 0 }
+func (c *Cluster) Joined() bool { return c.joined && c.size > 0 }
 
 // OwnIP returns the address at which other machines reach this one, or the
 // zero address while none has.
@@ -169,7 +169,7 @@ func (c *Cluster) hear(from netip.AddrPort, r *reader) (sender *member) {
 func (c *Cluster) yieldID(clone netip.AddrPort) {
 	self := c.self.Member
 	self.ID = kbucket.RandomID(c.random)
-	c.config.Log(slog.LevelWarn, "another host has this one's ID, so it takes a new one until it stops; was its state folder copied?", "other", clone, "id", self.ID)
+	c.config.Log(slog.LevelWarn, "another host has this one's ID, so it takes a new one until it stops; was its state folder copied?", slog.Any("other", clone), slog.Any("id", self.ID))
 	c.become(self)
 	c.greetAll()
 }

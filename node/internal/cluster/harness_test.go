@@ -68,7 +68,7 @@ func (l *lan) start(config Config) *testHost {
 	h := &testHost{addr: config.Self.Addr, store: bloomstore.New(bloomstore.Config{})}
 	config.Seed, config.Twin = [32]byte{byte(l.made >> 8), byte(l.made)}, testTwin
 	config.Shelves = []Shelf{Peers{Store: h.store, OwnIP: func(f kbucket.Family) netip.Addr { return h.OwnIP(f) }}}
-	config.Log = func(slog.Level, string, ...any) {}
+	config.Log = func(slog.Level, string, ...slog.Attr) {}
 	config.Send = func(to netip.AddrPort, payload []byte) { l.send(h.addr, to, payload) }
 	h.Cluster = New(config, l.now)
 	if len(l.hosts) > 0 {

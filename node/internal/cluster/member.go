@@ -98,6 +98,7 @@ type roster struct {
 	members []*member // by ID; the gone too, and self unless we only observe
 	ring    *ring     // nil after a change, until it is needed
 	rebuilt *ring     // the last one built
+	size    int       // how many are live
 	digest  uint64    // of the live members
 	full    bool      // we have said that a member was turned away
 	gossip
@@ -204,9 +205,9 @@ func (c *Cluster) learn(news Member, firsthand bool) *member {
 
 func (c *Cluster) hasRoom() bool {
 	wasFull := c.full
-	c.full = len(c.members) >= MaxMembers && c.count((*member).live) >= MaxMembers
+	c.full = c.size >= MaxMembers
 	if c.full && !wasFull {
-		c.config.Log(slog.LevelWarn, "the network is full, and further hosts are turned away", "limit", MaxMembers)
+		c.config.Log(slog.LevelWarn, "the network is full, and further hosts are turned away", slog.Int("limit", MaxMembers))
 	}
 	return !c.full
 }
@@ -267,11 +268,17 @@ func (c *Cluster) update(m *member, to Member) {
 	if to.live() != from.live() || to.VNodes != from.VNodes || to.Replicas != from.Replicas || to.PeerTTL != from.PeerTTL {
 		c.ringChanged()
 	}
-	if to.live() == from.live() || m == c.self {
+	if to.live() == from.live() {
 		return
 	}
-	if !c.config.Observer {
-		c.config.Log(slog.LevelInfo, [...]string{"a member joined", "a member joined", "a member stopped answering", "a member left"}[to.State], "id", m.ID, "addr", m.Addr)
+	if to.live() {
+		c.size++
+	} else {
+		c.size--
+	}
+	if m != c.self && !c.config.Observer {
+		news := [...]string{Alive: "a member joined", Suspect: "a member joined", Dead: "a member stopped answering", Left: "a member left"}
+		c.config.Log(slog.LevelInfo, news[to.State], slog.Any("id", m.ID), slog.Any("addr", m.Addr))
 	}
 	if !to.live() {
 		c.abandon(&m.link)

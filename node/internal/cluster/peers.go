@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"net/netip"
 	"time"
 
@@ -63,7 +64,10 @@ func (p Peers) Merge(e Entry, from netip.Addr, now time.Time) (changed bool, err
 		return false, ErrInvalid
 	}
 	r.Peer = p.locate(r.Peer, from)
-	return p.Store.Add(r, now)
+	if changed, err = p.Store.Add(r, now); errors.Is(err, bloomstore.ErrInvalid) {
+		err = ErrInvalid
+	}
+	return changed, err
 }
 
 // Drop removes a record from the store.

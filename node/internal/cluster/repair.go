@@ -87,9 +87,11 @@ func (r *repair) next() time.Time {
 }
 
 // lastMultiple is Truncate, but keeps the monotonic reading, so that setting the
-// clock back cannot hold repair up.
+// clock back cannot hold repair up. The two readings drift, so a multiple that
+// is all but here counts.
 func (c *Cluster) lastMultiple(period time.Duration) time.Time {
-	return c.now.Add(c.now.Truncate(period).Sub(c.now))
+	const drift = 50 * time.Millisecond
+	return c.now.Add(c.now.Add(drift).Truncate(period).Sub(c.now))
 }
 
 // resetRepair abandons a round, whose findings were about another ring.

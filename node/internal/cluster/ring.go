@@ -194,7 +194,7 @@ func (c *Cluster) holder(m *member, twin bool) Holder {
 }
 
 // Size returns the number of live members.
-func (c *Cluster) Size() int { return len(c.currentRing().hosts) }
+func (c *Cluster) Size() int { return c.size }
 
 // PeerTTL returns the longest that any live member is set to keep peers for.
 func (c *Cluster) PeerTTL() time.Duration { return c.currentRing().peerTTL }

@@ -46,6 +46,7 @@ type Pacer struct {
 	whole    time.Time
 	nodes    map[netip.AddrPort]destination
 	sweepAt  int
+	trustAll bool
 }
 
 type destination struct {
@@ -92,6 +93,9 @@ func (p *Pacer) Take(to netip.AddrPort, priority Priority, now time.Time) (cooki
 }
 
 func (p *Pacer) takeNode(to netip.AddrPort, priority Priority, now time.Time) (retry time.Time) {
+	if p.trustAll {
+		return time.Time{}
+	}
 	// Clients count by IP, and one global address is one client.
 	if kbucket.ScopeOf(to.Addr()) == kbucket.Global {
 		to = netip.AddrPortFrom(to.Addr(), 0)
@@ -115,6 +119,9 @@ func (p *Pacer) Trust(node netip.AddrPort, cookie Cookie, now time.Time) bool {
 	p.put(node, destination{whole: now.Add(cookieLife), cookie: cookie, trusted: true}, now)
 	return !d.trusted || !d.whole.After(now)
 }
+
+// TrustAll lifts the limit on every node, for a network that no stock client can join.
+func (p *Pacer) TrustAll() { p.trustAll = true }
 
 // Distrust restores the limit on a node that has answered without a cookie:
 // another client has taken its address.

@@ -14,12 +14,3 @@ func Group(ip netip.Addr) netip.AddrPort {
 	}
 	return netip.AddrPortFrom(netip.AddrFrom16([16]byte{0: 0xff, 1: 0x05, 14: 'T', 15: 'K'}), groupPort)
 }
-
-// A Multicaster is a [Platform] that can reach the hosts on its own links.
-type Multicaster interface {
-	// Multicast sends data to the [Group] on each link that a socket listens
-	// on, loopback apart. From then on the machine receives what others send to
-	// the group there, as datagrams of that socket whose Local is the group. It
-	// may block, so it is called from a function given to Go.
-	Multicast(socket int, data []byte) error
-}

@@ -43,6 +43,11 @@ type Platform interface {
 	// that the system refuses it calls failed, and goes on with the rest. It
 	// is safe for concurrent use.
 	Send(batch []Datagram, failed func(d Datagram, err error))
+	// Multicast sends data to the [Group] on each link that a socket listens
+	// on, loopback apart. From then on the machine receives what others send to
+	// the group there, as datagrams of that socket whose Local is the group. It
+	// may block, so it is called from a function given to Go.
+	Multicast(socket int, data []byte) error
 
 	Now() time.Time
 	// WakeAt replaces the one pending alarm. It never calls the machine

@@ -16,8 +16,6 @@ import (
 	"github.com/twinkad/twinkad/node/internal/platform"
 )
 
-var _ platform.Multicaster = (*System)(nil)
-
 // groups holds a connection to the multicast group for each socket that has
 // used one. They are apart from the sockets, because all the nodes of a host
 // share the group's port.
