@@ -145,13 +145,13 @@ func BenchmarkSwarm(b *testing.B) {
 			}
 		}
 		run("peers", func(int) { s.Peers(dst, keyN(0), Query{Max: 50}, epoch) })
-		run("scrape", func(int) { s.Scrape(keyN(0), kbucket.IPv4, epoch) })
+		run("scrape", func(int) { s.Scrape(keyN(0), kbucket.IPv4, netip.Addr{}, epoch) })
 		run("renew", func(i int) { add(record(i)) })
 		run("leave+join", func(i int) { s.Remove(keyN(0), record(i).Peer); add(record(i)) })
 		run("leave+join+scrape", func(i int) {
 			s.Remove(keyN(0), record(i).Peer)
 			add(record(i))
-			s.Scrape(keyN(0), kbucket.IPv4, epoch)
+			s.Scrape(keyN(0), kbucket.IPv4, netip.Addr{}, epoch)
 		})
 	}
 }

@@ -24,7 +24,7 @@ func Example() {
 	query := bloomstore.Query{Family: kbucket.IPv4, Max: 50}
 	fmt.Println(store.Peers(nil, infohash, query, now))
 
-	_, leechers, _ := store.Scrape(infohash, kbucket.IPv4, now)
+	_, leechers, _ := store.Scrape(infohash, kbucket.IPv4, netip.Addr{}, now)
 	fmt.Printf("about %.0f host\n", leechers.Estimate())
 
 	later := now.Add(bloomstore.DefaultTTL)

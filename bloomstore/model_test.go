@@ -139,11 +139,15 @@ func (m *model) checkPeers(t *rapid.T, key kbucket.ID, q Query) {
 
 func (m *model) checkScrape(t *rapid.T, key kbucket.ID, f kbucket.Family) {
 	want := map[bool]*ScrapeFilter{true: {}, false: {}}
-	listed := m.listed(key, f)
+	listed, self := m.listed(key, f), netip.MustParseAddr("203.0.113.9")
 	for _, r := range listed {
-		want[r.Seed].Add(r.Peer.Addr())
+		if r.Peer.Addr().IsUnspecified() {
+			want[r.Seed].Add(self)
+		} else {
+			want[r.Seed].Add(r.Peer.Addr())
+		}
 	}
-	if seeds, leechers, ok := m.store.Scrape(key, f, m.now); seeds != *want[true] || leechers != *want[false] || ok != (len(listed) > 0) {
+	if seeds, leechers, ok := m.store.Scrape(key, f, self, m.now); seeds != *want[true] || leechers != *want[false] || ok != (len(listed) > 0) {
 		t.Fatalf("Scrape (ok %v) does not match %v", ok, listed)
 	}
 }

@@ -73,12 +73,17 @@ const censusFrom = 256
 // A census is the filters of a swarm's live peers.
 type census struct {
 	filters [2][tombstone]ScrapeFilter // by family and role
+	here    [2][tombstone]bool         // likewise: this host is among them
 	until   instant                    // it is out of date from then on
 }
 
 func (c *census) count(m *member) {
 	if r := m.flags.role(); r != tombstone {
-		c.filters[m.rank.family()][r].set(m.bits)
+		if f := m.rank.family(); m.ip().IsUnspecified() {
+			c.here[f][r] = true
+		} else {
+			c.filters[f][r].set(m.bits)
+		}
 		c.until = min(c.until, m.lease.end())
 	}
 }
@@ -94,8 +99,9 @@ func (c *census) retake(members []member, now instant) {
 }
 
 // Scrape returns BEP 33's filters of key's live seeds and leechers in one
-// family. If it has none of either, ok is false.
-func (s *Store) Scrape(key kbucket.ID, f kbucket.Family, now time.Time) (seeds, leechers ScrapeFilter, ok bool) {
+// family. A record of this host counts as self, if that is valid. If there are
+// none of either, ok is false.
+func (s *Store) Scrape(key kbucket.ID, f kbucket.Family, self netip.Addr, now time.Time) (seeds, leechers ScrapeFilter, ok bool) {
 	_, e := s.table.find(&key, peerSpace)
 	if e == nil {
 		return seeds, leechers, false
@@ -114,6 +120,12 @@ func (s *Store) Scrape(key kbucket.ID, f kbucket.Family, now time.Time) (seeds, 
 			c.retake(w.members, at)
 		}
 	}
-	seeds, leechers = c.filters[f][seed], c.filters[f][leecher]
+	filters := c.filters[f]
+	for role, here := range c.here[f] {
+		if here && self.IsValid() {
+			filters[role].Add(self)
+		}
+	}
+	seeds, leechers = filters[seed], filters[leecher]
 	return seeds, leechers, seeds != ScrapeFilter{} || leechers != ScrapeFilter{}
 }

@@ -75,7 +75,7 @@ func TestScrapeOfALargeSwarmFollowsEachChange(t *testing.T) {
 				want[r.Seed].Add(r.Peer.Addr())
 			}
 		}
-		if seeds, leechers, _ := s.Scrape(keyN(0), kbucket.IPv4, now); seeds != *want[true] || leechers != *want[false] {
+		if seeds, leechers, _ := s.Scrape(keyN(0), kbucket.IPv4, netip.Addr{}, now); seeds != *want[true] || leechers != *want[false] {
 			t.Fatalf("the filters are wrong after %s", name)
 		}
 	}

@@ -158,7 +158,7 @@ func TestPacketPathDoesNotAllocate(t *testing.T) {
 			s.Remove(keyN(1), peerN(0))
 			s.Peers(dst, keyN(0), Query{Max: 50}, now)
 			s.Peers(dst, keyN(1), Query{Max: 50}, now)
-			s.Scrape(keyN(0), kbucket.IPv4, now)
+			s.Scrape(keyN(0), kbucket.IPv4, netip.Addr{}, now)
 			if err := s.PutItem(item, now); err != nil {
 				t.Fatal(err)
 			}

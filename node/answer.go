@@ -33,8 +33,7 @@ func (e *endpoint) answer(q request, flaw krpc.ArgumentError) {
 		e.traffic.Limited++
 		return
 	}
-	r := &e.scratch.reply
-	*r = krpc.Message{Transaction: q.Transaction, Kind: krpc.Reply, Seen: q.from}
+	r := e.newReply(q)
 	if flaw != "" {
 		e.refuse(r, krpc.ProtocolError, string(flaw))
 		e.transmit(q.from, q.local, r)
@@ -46,27 +45,50 @@ func (e *endpoint) answer(q request, flaw krpc.ArgumentError) {
 		e.transmit(q.from, q.local, r)
 		return
 	}
-	e.serve(q, r)
+	if later := e.serve(q, r); !later {
+		e.respond(q, r)
+	}
+	if !q.ReadOnly {
+		e.meet(kbucket.Contact{ID: q.ID, Addr: q.from}, q.scope)
+	}
+}
+
+func (e *endpoint) newReply(q request) *krpc.Message {
+	e.scratch.reply = krpc.Message{Transaction: q.Transaction, Kind: krpc.Reply, Seen: q.from}
+	return &e.scratch.reply
+}
+
+func (e *endpoint) respond(q request, r *krpc.Message) {
 	// A cookie lets another twinkad show that its address is not forged, and
 	// go as fast as a private network needs. The public one has no such need.
 	if len(q.Version) >= 2 && string(q.Version[:2]) == clientVersion[:2] && (e.cfg.Private || q.scope < kbucket.Global) {
 		r.Cookie = e.prove((*[tokenSize]byte)(&e.scratch.cookie), cookieClaim(q.from))
 	}
 	e.transmit(q.from, q.local, r)
-	if !q.ReadOnly {
-		e.meet(kbucket.Contact{ID: q.ID, Addr: q.from}, q.scope)
-	}
 }
 
-func (e *endpoint) serve(q request, r *krpc.Message) {
+// serve fills in r, unless it reports that the answer will come later.
+func (e *endpoint) serve(q request, r *krpc.Message) (later bool) {
 	switch q.Method {
 	case krpc.Ping:
 	case krpc.GetPeers:
 		e.listNodes(q, r, q.InfoHash.Value)
 		r.Token = e.prove(&e.scratch.token, tokenClaim(q.from, q.InfoHash.Value))
+		if q.Scrape {
+			e.listFilters(q, r)
+		}
 		e.listPeers(q, r)
 	case krpc.AnnouncePeer:
 		e.takePeer(q, r)
+	case krpc.Get:
+		e.listNodes(q, r, q.Target.Value)
+		r.Token = e.prove(&e.scratch.token, tokenClaim(q.from, q.Target.Value))
+		e.listItem(q, r)
+	case krpc.Put:
+		return e.takeItem(q, r)
+	case krpc.SampleInfohashes:
+		e.listNodes(q, r, q.Target.Value)
+		e.listSamples(r)
 	default:
 		// find_node, and any unknown method that has a target: answering those
 		// with contacts lets new kinds of lookup pass through.
@@ -79,6 +101,7 @@ func (e *endpoint) serve(q request, r *krpc.Message) {
 			e.refuse(r, krpc.MethodUnknown, "unknown method")
 		}
 	}
+	return false
 }
 
 // refuse turns r into an error.
@@ -109,9 +132,18 @@ func (e *endpoint) listNodes(q request, r *krpc.Message, target ID) {
 	}
 }
 
+// roomIn is how many more bytes r can take.
+func roomIn(r *krpc.Message) int {
+	room := maxReply - replyFrame - len(r.Transaction) - len(r.Nodes[kbucket.IPv4]) - len(r.Nodes[kbucket.IPv6])
+	if r.SeedFilter != nil {
+		room -= 2 * (len("4:BFsd256:") + len(r.SeedFilter))
+	}
+	return room
+}
+
 // listPeers fills the room that is left in r with peers.
 func (e *endpoint) listPeers(q request, r *krpc.Message) {
-	room := maxReply - replyFrame - len(r.Transaction) - len(r.Nodes[kbucket.IPv4]) - len(r.Nodes[kbucket.IPv6])
+	room := roomIn(r)
 	each := len("6:") + e.family.AddrSize() + int(e.family) // "18:" is one longer
 	if room < each {
 		return

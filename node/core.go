@@ -40,6 +40,7 @@ type core struct {
 	sweeping *alarm.Alarm
 	secrets  secrets
 	limiter  *pace.Limiter
+	custody  custody
 
 	// Asking.
 	pacer     *pace.Pacer
@@ -48,6 +49,7 @@ type core struct {
 	scheduler scheduler
 	keeper    keeper
 	seeds     seeds
+	intervals intervals
 	ready     chan struct{} // closed while the node is joined, and at Close
 	lastAsked time.Time     // when a caller last wanted something of the network
 
@@ -64,6 +66,9 @@ type scratch struct {
 	nodes     [2][]byte
 	values    krpc.Values
 	peers     []netip.AddrPort
+	filters   [2]filter
+	keys      []ID
+	samples   []byte
 	token     [tokenSize]byte
 	cookie    pace.Cookie
 	contacts  []kbucket.Contact
@@ -75,8 +80,8 @@ func newCore(cfg Config, sockets []netip.AddrPort, seed [32]byte, now time.Time)
 	random := rand.NewChaCha8(seed)
 	c := &core{cfg: cfg, boundary: cfg.boundary(), rng: rand.New(random), started: now, now: now, ready: make(chan struct{})}
 	c.scratch.version = []byte(clientVersion)
-	c.scratch.nodes = [2][]byte{{}, {}} // an empty list is still written
-	_, _ = random.Read(seed[:])         // it never fails
+	c.scratch.nodes, c.scratch.samples = [2][]byte{{}, {}}, []byte{} // an empty list is still written
+	_, _ = random.Read(seed[:])                                      // it never fails
 	c.store = bloomstore.New(bloomstore.Config{MemoryLimit: cfg.MemoryLimit, Seed: seed})
 	c.sweeping = c.alarms.New(c.sweep)
 	c.secrets = secrets{c.rng.Uint64(), c.rng.Uint64()}
@@ -85,7 +90,7 @@ func newCore(cfg Config, sockets []netip.AddrPort, seed [32]byte, now time.Time)
 	c.exchanges = exchanges{open: map[transaction]*exchange{}, expiry: c.alarms.New(c.expireExchanges)}
 	c.suspects = suspects{}
 	c.scheduler.admission = c.alarms.New(c.admit)
-	c.keeper = keeper{kept: map[ID]*kept{}, period: renewalPeriod}
+	c.keeper = keeper{kept: map[ID]*kept{}, items: map[ID]*kept{}, period: renewalPeriod}
 	c.seeds = newSeeds(cfg)
 	for i, addr := range sockets {
 		c.endpoints = append(c.endpoints, c.newEndpoint(i, addr))
@@ -175,10 +180,14 @@ func (e *endpoint) post(to netip.AddrPort, local netip.Addr, from int) {
 // hold stores a record, and sees to its expiry.
 func (c *core) hold(r bloomstore.Record) error {
 	_, err := c.store.Add(r, c.now)
+	c.sweepSoon()
+	return err
+}
+
+func (c *core) sweepSoon() {
 	if !c.sweeping.IsSet() {
 		c.sweeping.Set(c.now)
 	}
-	return err
 }
 
 func (c *core) sweep() {

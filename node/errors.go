@@ -11,6 +11,12 @@ var (
 	ErrUnreachable = errors.New("reached nobody")
 	// ErrNotStored means that nodes answered, but none took what it was given.
 	ErrNotStored = errors.New("no node stored it")
+	// ErrNotFound means that nodes answered, but none has the item.
+	ErrNotFound = errors.New("not found")
+	// ErrTooLarge is a value or a salt above its limit, which the error names.
+	ErrTooLarge = errors.New("too large")
+	// ErrConflict means that another write of a mutable item came first.
+	ErrConflict = errors.New("conflict")
 	// ErrNotKept names something that the node is not keeping announced.
 	ErrNotKept = errors.New("not announced by this node")
 	// ErrForbidden is an address outside the node's network.

@@ -3,9 +3,12 @@ package node
 import (
 	"container/heap"
 	"context"
+	"errors"
 	"log/slog"
 	"math"
 	"time"
+
+	"github.com/twinkad/twinkad/krpc"
 )
 
 const (
@@ -18,11 +21,12 @@ const (
 	firstRetry, lastRetry = 5 * time.Second, 2 * time.Minute
 )
 
-// The keeper renews announcements. It sweeps the key space once a period, so
+// The keeper renews announcements and items. It sweeps the key space once a period, so
 // the work is spread evenly, and each walk starts from the contacts that its
 // neighbour's has just put in the cache.
 type keeper struct {
 	kept   map[ID]*kept
+	items  map[ID]*kept
 	queue  byDue // all that are not running
 	period time.Duration
 
@@ -30,8 +34,10 @@ type keeper struct {
 	warnedOf int     // the rate last named as needed
 }
 
+// kept is an announcement, or else an item, whose hash then stands as the InfoHash.
 type kept struct {
 	Announcement
+	item  *Item
 	last  Round
 	retry time.Duration
 
@@ -66,8 +72,19 @@ func (c *core) keep(a Announcement) {
 			c.keyed.replaced(old.Announcement, a)
 		}
 	}
-	k := &kept{Announcement: a}
-	c.keeper.kept[a.InfoHash] = k
+	c.adopt(&kept{Announcement: a})
+}
+
+// index is the map that k belongs in.
+func (kp *keeper) index(k *kept) map[ID]*kept {
+	if k.item != nil {
+		return kp.items
+	}
+	return kp.kept
+}
+
+func (c *core) adopt(k *kept) {
+	c.keeper.index(k)[k.InfoHash] = k
 	c.noteDemand()
 	c.schedule(k, c.batchStart())
 }
@@ -75,19 +92,25 @@ func (c *core) keep(a Announcement) {
 // batchStart is a time just past that is the same for all that come together.
 func (c *core) batchStart() time.Time { return c.started.Add(c.uptime().Truncate(batchSpan)) }
 
-func (c *core) drop(k *kept) {
-	delete(c.keeper.kept, k.InfoHash)
+// release stops renewing k.
+func (c *core) release(k *kept) {
+	delete(c.keeper.index(k), k.InfoHash)
 	if k.job != nil {
 		k.job.finish(context.Canceled)
 	} else {
 		heap.Remove(&c.keeper.queue, k.index)
 	}
+	k.notify()
+}
+
+// drop releases an announcement, and takes it out of this node's own store.
+func (c *core) drop(k *kept) {
+	c.release(k)
 	for _, e := range c.endpoints {
 		for _, target := range c.placements(k.InfoHash) {
 			c.store.Remove(target, thisHost(e.family, k.Port))
 		}
 	}
-	k.notify()
 }
 
 func (c *core) schedule(k *kept, due time.Time) {
@@ -114,26 +137,34 @@ func (c *core) renewNext() {
 	k, copies := c.keeper.pop(), 0
 	k.job = c.newJob(background, func(err error) {
 		sent := k.job.sent
-		if k.job = nil; c.keeper.kept[k.InfoHash] == k && !c.closed {
+		if k.job = nil; c.keeper.index(k)[k.InfoHash] == k && !c.closed {
 			c.endRound(k, Round{c.now, copies, err})
 			if err == nil {
 				c.checkRate(sent)
 			}
 		}
 	})
-	k.job.run(k.job.newAnnounce(k.Announcement, func(r Receipt) { copies = len(r.Holders) }))
+	count := func(r Receipt) { copies = len(r.Holders) }
+	if k.item != nil {
+		k.job.run(k.job.newPut(*k.item, krpc.Optional[int64]{}, count))
+	} else {
+		k.job.run(k.job.newAnnounce(k.Announcement, count))
+	}
 }
 
 func (c *core) endRound(k *kept, r Round) {
 	k.last = r
 	k.notify()
-	if r.Err != nil {
+	if r.Err != nil && !errors.Is(r.Err, ErrConflict) {
 		k.retry = min(max(2*k.retry, firstRetry), lastRetry, c.keeper.period)
 		c.schedule(k, c.now.Add(k.retry))
 		return
 	}
 	// Wait for the sweep to come round to this key, at least a third of a period on.
 	period := c.keeper.period
+	if k.item != nil {
+		period = republishPeriod
+	}
 	phase := time.Duration(float64(k.InfoHash.Prefix()) / (1 << 64) * float64(period))
 	soonest := c.uptime() + period/3
 	k.retry = 0
@@ -168,7 +199,7 @@ func (c *core) checkRate(queries int) {
 		kp.cost = float64(queries)
 	}
 	kp.cost += (float64(queries) - kp.cost) / 16
-	needed := int(math.Ceil(headroom * kp.cost * float64(len(kp.kept)) / kp.period.Seconds()))
+	needed := int(math.Ceil(headroom * kp.cost * (float64(len(kp.kept))/kp.period.Seconds() + float64(len(kp.items))/republishPeriod.Seconds())))
 	if c.cfg.Rate > 0 && needed > c.cfg.Rate && needed >= 2*kp.warnedOf {
 		kp.warnedOf = needed
 		c.log(slog.LevelWarn, "the query rate cannot keep every key announced; raise it to the rate needed",

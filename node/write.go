@@ -39,6 +39,8 @@ type writer struct {
 	compose func(s *search, to *walk.Candidate, m *krpc.Message)
 	// storeHere stores on this node, when it is among the closest.
 	storeHere func(s *search) error
+	// withholds, if set, reports whether a search's writes must wait.
+	withholds func(s *search) bool
 
 	searches searches
 	writes   []*write
@@ -51,6 +53,8 @@ const (
 	writing writeState = iota
 	stored
 	failed
+	outranked // the node holds another writer's item, and keeps its place
+	writeStates
 )
 
 // A write is the storing on one node.
@@ -105,6 +109,9 @@ func (w *writer) step() (wake time.Time, done bool) {
 // has passed over a node, so that the walk must go farther.
 func (w *writer) choose(i int) (passedOver bool) {
 	s := w.searches[i]
+	if w.withholds != nil && w.withholds(s) {
+		return false
+	}
 	for c := range s.Closest(w.now, s.from.roundTrips.Timing()) {
 		at := slices.IndexFunc(w.writes, func(o *write) bool { return o.search.from == s.from && o.to.Addr == c.Addr })
 		if at >= 0 && w.writes[at].search == s {
@@ -162,7 +169,12 @@ func (wr *write) replied(_ *exchange, m *krpc.Message) {
 }
 
 func (wr *write) end(err error) {
-	if wr.state = stored; err != nil {
+	switch {
+	case err == nil:
+		wr.state = stored
+	case isConflict(err):
+		wr.state, wr.writer.refusal = outranked, err
+	default:
 		wr.state, wr.writer.refusal = failed, err
 		wr.to.Exclude()
 	}

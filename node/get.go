@@ -1,0 +1,130 @@
+package node
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twinkad/twinkad/kbucket"
+	"github.com/twinkad/twinkad/krpc"
+	"github.com/twinkad/twinkad/node/internal/walk"
+)
+
+// A Copy is a verified item, and the first node that gave it.
+type Copy struct {
+	Item
+	From kbucket.Contact
+}
+
+// Get fetches an item and verifies it. An immutable one is returned as soon as
+// any node gives it. For a mutable one all of the closest nodes are heard, and
+// the highest seq is returned. If they have none, the error is [ErrNotFound].
+func (n *Node) Get(ctx context.Context, ref ItemRef) (Copy, error) {
+	if err := checkSalt(ref.Salt); err != nil {
+		return Copy{}, err
+	}
+	return call(ctx, n, func(j *job, out *feed[Copy]) task {
+		return &get{job: j, reading: newReading(ref), deliver: out.push}
+	})
+}
+
+type get struct {
+	*job
+	reading
+	searches searches
+	deliver  func(Copy)
+}
+
+func (g *get) begin() {
+	g.readStore(g.core)
+	for _, e := range g.readers() {
+		s := g.newSearch(e, krpc.Get, g.hash, max(g.cfg.Replicas, kbucket.K), eager)
+		s.took = g.took
+		g.searches = append(g.searches, s)
+	}
+}
+
+func (g *get) advance() time.Time {
+	best := g.best()
+	if best == nil || best.Mutable() {
+		if wake, done := g.searches.step(g.job); !done {
+			return wake
+		}
+	}
+	switch {
+	case best != nil:
+		g.deliver(best.Copy)
+		g.finish(nil)
+	case !g.searches.reached(g.job):
+		g.giveUp()
+	case g.otherSalt:
+		g.finish(fmt.Errorf("%w: a signed item is at %s, but not with this salt", ErrNotFound, g.hash))
+	default:
+		g.finish(fmt.Errorf("%w: no node has the item %s", ErrNotFound, g.hash))
+	}
+	return time.Time{}
+}
+
+// A reading works out what the network holds from the replies of a walk.
+type reading struct {
+	ref  ItemRef
+	hash ID
+	// newest all have the highest seq seen. Only a race leaves more than one.
+	newest []version
+	// otherSalt is set if a node has a signed item whose hash is not ref's.
+	otherSalt bool
+}
+
+type version struct {
+	Copy
+	holders int
+}
+
+func newReading(ref ItemRef) reading { return reading{ref: ref, hash: ref.Target()} }
+
+func (r *reading) readStore(c *core) {
+	if held, ok := c.store.Item(r.hash, c.now); ok {
+		e := c.endpoints[0]
+		r.consider(Copy{itemFromStore(&held), kbucket.Contact{ID: e.id, Addr: e.addr}})
+	}
+}
+
+func (r *reading) took(_ *search, from *walk.Candidate, m *krpc.Message) {
+	if m.Value != nil {
+		r.consider(Copy{itemIn(&m.Body, r.ref.Salt), from.Contact})
+	}
+}
+
+// consider checks a signature only if it could change the result, which in an
+// honest network is once for each seq.
+func (r *reading) consider(c Copy) {
+	if i := slices.IndexFunc(r.newest, func(v version) bool { return v.Item == c.Item }); i >= 0 {
+		r.newest[i].holders++
+		return
+	}
+	switch {
+	case c.Hash() != r.hash:
+		r.otherSalt = r.otherSalt || c.Mutable() && r.ref.Key == PublicKey{}
+	case r.ref.Key != PublicKey{} && c.Key != r.ref.Key:
+	case len(r.newest) > 0 && c.Seq < r.newest[0].Seq:
+	case c.Mutable() && !c.verify():
+	case len(r.newest) > 0 && c.Seq == r.newest[0].Seq:
+		r.newest = append(r.newest, version{c, 1})
+	default:
+		r.newest = append(r.newest[:0], version{c, 1})
+	}
+}
+
+// best is nil if nothing has been found. Between equal seqs it is the version
+// that most nodes hold, so readers agree with the winner of a race.
+func (r *reading) best() *version {
+	if len(r.newest) == 0 {
+		return nil
+	}
+	return new(slices.MaxFunc(r.newest, func(a, b version) int {
+		return cmp.Or(cmp.Compare(a.holders, b.holders), bytes.Compare(a.Signature[:], b.Signature[:]))
+	}))
+}

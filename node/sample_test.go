@@ -1,0 +1,120 @@
+package node_test
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/twinkad/twinkad/kbucket"
+	"github.com/twinkad/twinkad/krpc"
+	"github.com/twinkad/twinkad/node"
+	"github.com/twinkad/twinkad/node/simnet"
+)
+
+// scatter gives each host keys that no other has, the hardest case for a sweep.
+func (s *stage) scatter(keysEach int) map[node.ID]bool {
+	keys, rng := map[node.ID]bool{}, rand.New(rand.NewPCG(1, 1))
+	for _, h := range s.hosts {
+		p := s.prompter()
+		s.Go(func() {
+			defer p.socket.Close()
+			for range keysEach {
+				key := kbucket.RandomID(rng)
+				keys[key] = true
+				p.announce(h, key, false)
+			}
+		})
+	}
+	s.Wait()
+	return keys
+}
+
+// sweep returns the share of keys that h sees, and its queries for each node.
+func (s *stage) sweep(h *simnet.Host, keys map[node.ID]bool) (share, queries float64) {
+	seen, before := map[node.ID]bool{}, h.Status().Traffic.Queries
+	for sighting, err := range h.Sample(s.Context()) {
+		s.must(err)
+		if seen[sighting.InfoHash] || !keys[sighting.InfoHash] {
+			s.Fatalf("%s is repeated, or was never announced", sighting.InfoHash)
+		}
+		seen[sighting.InfoHash] = true
+	}
+	return float64(len(seen)) / float64(len(keys)), float64(h.Status().Traffic.Queries-before) / float64(len(s.hosts))
+}
+
+func TestSweepSeesTheNetwork(t *testing.T) {
+	s := newStage(t, 1, 300, node.Config{})
+	keys := s.scatter(3)
+	if share, queries := s.sweep(s.visitor(), keys); share < 0.95 || queries > 2 {
+		t.Errorf("saw %.3f of the keys with %.2f queries a node", share, queries)
+	}
+	if off := sizeError(s, 1); off > 0.2 {
+		t.Errorf("the estimate of the network's size is off by %.2f", off)
+	}
+}
+
+func BenchmarkSweep(b *testing.B) {
+	for b.Loop() {
+		s := newStage(b, 1, 10_000, node.Config{})
+		keys := s.scatter(20)
+		began := s.Now()
+		share, queries := s.sweep(s.visitor(), keys)
+		b.ReportMetric(100*share, "%-of-keys")
+		b.ReportMetric(queries, "queries/node")
+		b.ReportMetric(s.Now().Sub(began).Seconds(), "virtual-s")
+		worst := 0.0
+		for seed := range uint64(20) {
+			worst = max(worst, sizeError(s, seed))
+		}
+		b.ReportMetric(100*worst, "%-size-off-at-worst")
+	}
+}
+
+func TestSweepReturnsToAFullNode(t *testing.T) {
+	s := newStage(t, 1, 2, node.Config{})
+	keys := s.scatter(200)
+	if share, _ := s.sweep(s.visitor(), keys); share < 0.95 {
+		t.Errorf("saw %.3f of the keys", share)
+	}
+}
+
+func TestSweepKeepsToTheInterval(t *testing.T) {
+	s := newStage(t, 1, 10, node.Config{})
+	keys, h := s.scatter(1), s.visitor()
+	s.impersonate(s.hosts[3], func(m *krpc.Message) { m.Interval.Value, m.Num.Value = 600, 1000 })
+	asked := 0
+	s.Tap(func(p simnet.Packet) {
+		var m krpc.Message
+		if p.To == s.hosts[3].Addr() && m.Decode(p.Data) == nil && m.Method == krpc.SampleInfohashes {
+			asked++
+		}
+	})
+	for i, want := range []int{1, 1, 2} {
+		if s.sweep(h, keys); asked != want {
+			t.Errorf("by sweep %d it was sampled %d times, want %d", i, asked, want)
+		}
+		s.Sleep(6 * time.Minute)
+	}
+
+	s.SetLoss(1)
+	var last error
+	for _, last = range h.Sample(t.Context()) {
+	}
+	if !errors.Is(last, node.ErrUnreachable) {
+		t.Errorf("cut off: %v", last)
+	}
+}
+
+// sizeError is how far off a node's estimate of the network is after a few lookups.
+func sizeError(s *stage, seed uint64) float64 {
+	h, rng := s.visitor(), rand.New(rand.NewPCG(seed, 0))
+	for range 60 {
+		for _, err := range h.Lookup(s.Context(), kbucket.RandomID(rng)) {
+			s.must(err)
+		}
+		s.Sleep(time.Second)
+	}
+	return math.Abs(float64(h.Status().NetworkSize)/float64(len(s.hosts)) - 1)
+}
