@@ -32,6 +32,7 @@ func (s *Store) Add(r Record, now time.Time) (changed bool, err error) {
 		changed, err = s.addToSwarm(s.swarmOf(e), m)
 	}
 	if changed {
+		s.changes.Records++
 		s.sweep.expect(m.lease.end())
 	}
 	return changed, err
@@ -103,6 +104,7 @@ func (s *Store) Remove(key kbucket.ID, peer netip.AddrPort) {
 	if e == nil || !peer.IsValid() {
 		return
 	}
+	s.changes.Records++
 	m := newMember(peer, 0, 0)
 	if e.kind == loneEntry {
 		if e.loneIs(&m) {

@@ -72,6 +72,7 @@ func (s *Store) PutItem(it Item, now time.Time) error {
 	*stored = storedItem{it, account}
 	s.countItem(stored, +1)
 	e.lease = l
+	s.changes.Items++
 	s.sweep.expect(l.end())
 	return nil
 }
@@ -126,6 +127,7 @@ func (s *Store) Item(target kbucket.ID, now time.Time) (Item, bool) {
 func (s *Store) RemoveItem(target kbucket.ID) {
 	if i, e := s.table.find(&target, itemSpace); e != nil {
 		s.removeItem(i)
+		s.changes.Items++
 	}
 }
 

@@ -56,6 +56,7 @@ type Store struct {
 	shares  shares
 	sweep   sweep
 	random  *rand.Rand
+	changes Changes
 }
 
 // New returns an empty Store, which takes under a kilobyte.
@@ -95,5 +96,11 @@ func (s *Store) Stats() Stats {
 		Limit:   s.limit,
 	}
 }
+
+// Changes counts the calls that may have changed a Store. Expiry is no change.
+type Changes struct{ Records, Items uint64 }
+
+// Changes tells whoever keeps a copy of the store whether it is out of date.
+func (s *Store) Changes() Changes { return s.changes }
 
 func (s *Store) bytes() int64 { return s.table.bytes() + s.outside }

@@ -72,8 +72,10 @@ type Config struct {
 	// default is 256 MiB.
 	MemoryLimit int64
 
-	// StateDir is a folder in which the node keeps what lets it restart warm.
-	// If it is empty, nothing is saved.
+	// StateDir is a folder in which the node keeps what lets it restart warm,
+	// for each network apart. One serving node has it at a time, and also saves
+	// its ID, what it keeps published and what it holds for others; any number
+	// of read-only nodes share the contacts. If it is empty, nothing is saved.
 	StateDir string
 	// Logger receives a few records in a node's life, never one per packet.
 	Logger *slog.Logger

@@ -23,6 +23,8 @@ var (
 	ErrForbidden = errors.New("address is outside this network")
 	// ErrLimit means that the node has as much to do as it takes on.
 	ErrLimit = errors.New("limit reached")
+	// ErrState means that the state folder is in use, damaged, or cannot be written.
+	ErrState = errors.New("state folder")
 	// ErrClosed ends every call that [Node.Close] interrupts or precedes.
 	ErrClosed = errors.New("node is closed")
 )

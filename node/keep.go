@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/twinkad/twinkad/node/internal/state"
 )
 
 // MaxKept is how many announcements a node keeps.
@@ -31,35 +33,50 @@ type Kept struct {
 // half of [Config.PeerTTL], until [Node.Withdraw]. It
 // returns at once; [Node.Announced] waits for the outcome. A round that fails
 // is tried again. An announcement replaces an earlier one of its infohash.
+//
+// A serving node with a state folder has them on disk first, and goes on
+// announcing them after a restart. Calls made together share one write.
 func (n *Node) Keep(announcements ...Announcement) (err error) {
 	for _, a := range announcements {
 		if err := n.core.checkAnnouncement(a); err != nil {
 			return err
 		}
 	}
-	n.step(func(c *core) {
-		if err = c.roomToKeep(announcements); err == nil {
-			for _, a := range announcements {
-				c.keep(a)
-			}
+	n.step(func(c *core) { err = c.promiseRoom(announcements) })
+	if err != nil {
+		return err
+	}
+	promised := len(announcements)
+	release := func(c *core) { c.keeper.promised, promised = c.keeper.promised-promised, 0 }
+	err = n.commit(keeping(announcements), func(c *core) error {
+		release(c)
+		for _, a := range announcements {
+			c.keep(a)
 		}
+		return nil
 	})
+	if err != nil {
+		n.step(release)
+	}
 	return err
 }
 
-func (c *core) roomToKeep(announcements []Announcement) error {
-	count := len(c.keeper.kept)
+// promiseRoom holds places for announcements while they go to the disk, after
+// which it is too late to refuse them.
+func (c *core) promiseRoom(announcements []Announcement) error {
+	added := 0
 	for _, a := range announcements {
 		if c.keeper.kept[a.InfoHash] == nil {
-			count++
+			added++
 		}
 	}
 	switch {
 	case c.closed:
 		return ErrClosed
-	case count > MaxKept:
+	case added > 0 && len(c.keeper.kept)+c.keeper.promised+added > MaxKept:
 		return fmt.Errorf("%w: a node keeps at most %d announcements", ErrLimit, MaxKept)
 	}
+	c.keeper.promised += len(announcements)
 	return nil
 }
 
@@ -106,18 +123,16 @@ func (n *Node) Announcements() []Kept {
 // Withdraw stops announcing infohash. On a keyed network it also takes the
 // announcement back, and fails if no holder could be told. Elsewhere nodes list
 // this host until their records expire, since BEP 5 has no way to do that.
-func (n *Node) Withdraw(ctx context.Context, infohash ID) (err error) {
+func (n *Node) Withdraw(ctx context.Context, infohash ID) error {
 	var dropped Announcement
-	n.step(func(c *core) {
-		switch k := c.keeper.kept[infohash]; {
-		case c.closed:
-			err = ErrClosed
-		case k == nil:
-			err = fmt.Errorf("%s: %w", infohash, ErrNotKept)
-		default:
-			dropped = k.Announcement
-			c.drop(k)
+	err := n.commit(deleting(state.Announcements, infohash), func(c *core) error {
+		k := c.keeper.kept[infohash]
+		if k == nil {
+			return fmt.Errorf("%s: %w", infohash, ErrNotKept)
 		}
+		dropped = k.Announcement
+		c.drop(k)
+		return nil
 	})
 	if err == nil && n.core.keyed != nil {
 		return n.Retract(ctx, dropped)

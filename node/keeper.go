@@ -29,6 +29,8 @@ type keeper struct {
 	items  map[ID]*kept
 	queue  byDue // all that are not running
 	period time.Duration
+	// promised is how many announcements are on their way to the disk.
+	promised int
 
 	cost     float64 // queries in a round, smoothed
 	warnedOf int     // the rate last named as needed

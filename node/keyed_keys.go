@@ -57,6 +57,7 @@ func (n *Node) SetNetworkKeys(keys []NetworkKey) (err error) {
 			return
 		}
 		c.keyed.keys = slices.Clone(keys)
+		n.saveSoon(c)
 		c.log(slog.LevelInfo, "network keys changed; the first seals", slog.Any("keys", c.keyed.fingerprints()))
 	})
 	return err

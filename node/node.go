@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"slices"
 	"sync"
@@ -22,6 +23,7 @@ type Node struct {
 	stop     context.CancelFunc
 	close    func() error
 	refused  func(platform.Datagram, error) // n.sendFailed, bound once
+	saved    *saved                         // nil without a state folder
 
 	mu     sync.Mutex
 	core   *core
@@ -60,9 +62,14 @@ func start(p platform.Platform, cfg Config) (*Node, error) {
 	n.life, n.stop = context.WithCancel(context.Background())
 	n.refused = n.sendFailed
 	n.close = sync.OnceValue(n.shutDown)
+	if err := n.restore(); err != nil {
+		n.stop()
+		return nil, errors.Join(err, p.Close())
+	}
 	n.step(func(c *core) {
 		p.Run(machine{n}) // under the lock, so that nothing arrives before the start
 		c.start()
+		n.resume(c)
 	})
 	return n, nil
 }
@@ -75,7 +82,7 @@ func (n *Node) shutDown() error {
 	n.handOn()
 	n.step((*core).close)
 	n.stop()
-	return n.platform.Close()
+	return n.closePlatform()
 }
 
 // Addrs lists where the node listens, with the ports that it was given.

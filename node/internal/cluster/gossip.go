@@ -169,7 +169,7 @@ func (c *Cluster) hear(from netip.AddrPort, r *reader) (sender *member) {
 func (c *Cluster) yieldID(clone netip.AddrPort) {
 	self := c.self.Member
 	self.ID = kbucket.RandomID(c.random)
-	c.config.Log(slog.LevelWarn, "another host has this one's ID, so it takes a new one until it stops; was its state folder copied?", slog.Any("other", clone), slog.Any("id", self.ID))
+	c.config.Log(slog.LevelWarn, "another host has this one's ID, so it takes a new one; was its state folder copied?", slog.Any("other", clone), slog.Any("id", self.ID))
 	c.become(self)
 	c.greetAll()
 }
