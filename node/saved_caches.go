@@ -87,6 +87,11 @@ func (n *Node) saveContacts() error {
 	if err := n.saved.Claim(); err != nil {
 		return err
 	}
+	n.step(func(c *core) {
+		if c.keyed != nil {
+			c.keyed.remember()
+		}
+	})
 	for range mergeTries {
 		if file.Overtaken() {
 			_ = n.loadContacts() // what cannot be read is about to be replaced
