@@ -75,7 +75,7 @@ func (e *endpoint) serve(q request, r *krpc.Message) (later bool) {
 		e.listNodes(q, r, q.InfoHash.Value)
 		r.Token = e.prove(&e.scratch.token, tokenClaim(q.from, q.InfoHash.Value))
 		if q.Scrape {
-			e.listFilters(q, r)
+			e.listFilters(q, r, e.family)
 		}
 		e.listPeers(q, r)
 	case krpc.AnnouncePeer:

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twinkad/twinkad/bloomstore"
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/krpc"
 	"github.com/twinkad/twinkad/node/internal/walk"
@@ -31,34 +32,46 @@ func (n *Node) Get(ctx context.Context, ref ItemRef) (Copy, error) {
 	})
 }
 
+// An inquiry puts one question to a key's holders: searches do, or on a keyed
+// network a fetch.
+type inquiry interface {
+	step(*job) (wake time.Time, done bool)
+	reached(*job) bool
+}
+
 type get struct {
 	*job
 	reading
-	searches searches
-	deliver  func(Copy)
+	inquiry inquiry
+	deliver func(Copy)
 }
 
 func (g *get) begin() {
+	if g.keyed != nil {
+		g.inquiry = g.fromHolders(g.job)
+		return
+	}
 	g.readStore(g.core)
+	var all searches
 	for _, e := range g.readers() {
 		s := g.newSearch(e, krpc.Get, g.hash, max(g.cfg.Replicas, kbucket.K), eager)
 		s.took = g.took
-		g.searches = append(g.searches, s)
+		all = append(all, s)
 	}
+	g.inquiry = all
 }
 
 func (g *get) advance() time.Time {
-	best := g.best()
-	if best == nil || best.Mutable() {
-		if wake, done := g.searches.step(g.job); !done {
+	if !g.settled() {
+		if wake, done := g.inquiry.step(g.job); !done && !g.settled() {
 			return wake
 		}
 	}
-	switch {
+	switch best := g.best(); {
 	case best != nil:
 		g.deliver(best.Copy)
 		g.finish(nil)
-	case !g.searches.reached(g.job):
+	case !g.inquiry.reached(g.job):
 		g.giveUp()
 	case g.otherSalt:
 		g.finish(fmt.Errorf("%w: a signed item is at %s, but not with this salt", ErrNotFound, g.hash))
@@ -88,9 +101,21 @@ func newReading(ref ItemRef) reading { return reading{ref: ref, hash: ref.Target
 func (r *reading) readStore(c *core) {
 	if held, ok := c.store.Item(r.hash, c.now); ok {
 		e := c.endpoints[0]
-		r.consider(Copy{itemFromStore(&held), kbucket.Contact{ID: e.id, Addr: e.addr}})
+		r.considerHeld(&held, kbucket.Contact{ID: e.id, Addr: e.addr})
 	}
 }
+
+// considerHeld goes by the reader's own salt, as with any other node's item.
+func (r *reading) considerHeld(held *bloomstore.Item, from kbucket.Contact) {
+	it := itemFromStore(held)
+	if it.Mutable() {
+		it.Salt = r.ref.Salt
+	}
+	r.consider(Copy{it, from})
+}
+
+// settled reports whether no further reply could change the result.
+func (r *reading) settled() bool { return len(r.newest) > 0 && !r.newest[0].Mutable() }
 
 func (r *reading) took(_ *search, from *walk.Candidate, m *krpc.Message) {
 	if m.Value != nil {

@@ -50,10 +50,24 @@ func holderOf(h cluster.Holder) Holder {
 func (f *fetch) begin() {}
 
 // advance ends the job, with no error if any holder has answered.
-func (f *fetch) advance() (wake time.Time) {
+func (f *fetch) advance() time.Time {
+	wake, done := f.step(f.job)
+	switch {
+	case !done:
+	case f.reached(f.job):
+		f.finish(nil)
+	default:
+		f.giveUp()
+	}
+	return wake
+}
+
+func (f *fetch) reached(*job) bool { return f.answers > 0 }
+
+func (f *fetch) step(*job) (wake time.Time, done bool) {
 	if f.asks == nil {
 		if wake, known := f.awaitMembers(); !known {
-			return wake
+			return wake, false
 		}
 		f.plan()
 	}
@@ -64,14 +78,7 @@ func (f *fetch) advance() (wake time.Time) {
 			waiting = waiting || !a.settled && (!a.suspect || f.answers == 0)
 		}
 	}
-	switch {
-	case waiting:
-	case f.answers > 0:
-		f.finish(nil)
-	default:
-		f.giveUp()
-	}
-	return wake
+	return wake, !waiting
 }
 
 func (f *fetch) plan() {
@@ -160,7 +167,15 @@ func (e *endpoint) serveKeyed(q request, r *krpc.Message) {
 	switch q.Method {
 	case krpc.Ping:
 	case krpc.GetPeers:
-		e.listSharedPeers(q, r)
+		if q.Scrape {
+			e.listSharedFilters(q, r)
+		} else {
+			e.listSharedPeers(q, r)
+		}
+	case krpc.Get:
+		e.listSharedItem(q, r)
+	case krpc.SampleInfohashes:
+		e.listSamples(r)
 	default:
 		e.refuse(r, krpc.MethodUnknown, "not used on a keyed network")
 	}

@@ -46,11 +46,44 @@ const (
 	spreading
 )
 
+// A proposal is an item to be written, with what is known of the one that it replaces.
+type proposal struct {
+	reading
+	item Item
+	cas  krpc.Optional[int64]
+}
+
+// review judges the proposal after the survey. A replay needs no contest: the
+// network has that item already.
+func (p *proposal) review() (replay bool, err error) {
+	switch best := p.best(); {
+	case best == nil:
+	case p.cas.Set && best.Seq != p.cas.Value:
+		return false, fmt.Errorf("%w: the item is at seq %d, not %d", ErrConflict, best.Seq, p.cas.Value)
+	case best.Item == p.item:
+		return true, nil
+	case best.Seq >= p.item.Seq:
+		return false, fmt.Errorf("%w: the item is at seq %d, so %d cannot replace it", ErrConflict, best.Seq, p.item.Seq)
+	}
+	return false, nil
+}
+
+// verdict judges it after the contest, and wants a majority of the places.
+// Rivals may not quite agree on which nodes those are, so where some have sided
+// with another it wants two thirds. That no node took it is left to the caller.
+func (p *proposal) verdict(won, lost, places int, refusal error) error {
+	switch {
+	case lost > 0 && (won < 2*lost || 2*won <= places):
+		return fmt.Errorf("%w: another writer was first at %d of %d nodes", ErrConflict, lost, won+lost)
+	case won > 0 && p.cas.Set && 2*won <= places:
+		return fmt.Errorf("%w: only %d of %d nodes took it, too few to rule out another writer: %w", ErrNotStored, won, places, refusal)
+	}
+	return nil
+}
+
 type put struct {
 	writer
-	reading
-	item    Item
-	cas     krpc.Optional[int64]
+	proposal
 	deliver func(Receipt)
 
 	stage putStage
@@ -61,8 +94,11 @@ type put struct {
 }
 
 func (j *job) newPut(item Item, cas krpc.Optional[int64], deliver func(Receipt)) task {
-	p := &put{item: item, cas: cas, deliver: deliver, reported: map[*walk.Candidate]int64{}}
-	p.reading = newReading(ItemRef{item.Hash(), item.Key, item.Salt})
+	proposed := proposal{newReading(ItemRef{item.Hash(), item.Key, item.Salt}), item, cas}
+	if j.keyed != nil {
+		return &keyedPut{job: j, proposal: proposed, deliver: deliver}
+	}
+	p := &put{proposal: proposed, deliver: deliver, reported: map[*walk.Candidate]int64{}}
 	p.writer = writer{job: j, compose: p.compose, storeHere: p.storeHere, withholds: p.withholds}
 	if !item.Mutable() {
 		p.stage = spreading
@@ -114,41 +150,27 @@ func (p *put) advance() time.Time {
 }
 
 func (p *put) endSurvey() error {
-	switch best := p.best(); {
-	case best == nil:
-	case p.cas.Set && best.Seq != p.cas.Value:
-		return fmt.Errorf("%w: the item is at seq %d, not %d", ErrConflict, best.Seq, p.cas.Value)
-	case best.Item == p.item:
+	replay, err := p.review()
+	if replay {
 		p.stage = spreading
-		return nil
-	case best.Seq >= p.item.Seq:
-		return fmt.Errorf("%w: the item is at seq %d, so %d cannot replace it", ErrConflict, best.Seq, p.item.Seq)
+	} else {
+		// Rivals choose alike: IPv4 comes first.
+		first := slices.IndexFunc(p.searches, func(s *search) bool { return s.Answers() > 0 })
+		p.stage, p.jury = contesting, p.searches[max(first, 0)]
 	}
-	// Rivals choose alike: IPv4 comes first.
-	first := slices.IndexFunc(p.searches, func(s *search) bool { return s.Answers() > 0 })
-	p.stage, p.jury = contesting, p.searches[max(first, 0)]
-	return nil
+	return err
 }
 
-// endContest wants a majority. Rivals may not quite agree on which nodes are
-// closest, so where nodes have sided with another, it wants two thirds.
 func (p *put) endContest() error {
 	var count [writeStates]int
 	for _, wr := range p.writes {
 		count[wr.state]++
 	}
-	won, lost := count[stored], count[outranked]
-	places := min(len(p.writes), p.cfg.Replicas)
-	switch {
-	case lost > 0 && (won < 2*lost || 2*won <= places):
-		return fmt.Errorf("%w: another writer was first at %d of the closest %d nodes", ErrConflict, lost, won+lost)
-	case won > 0 && p.cas.Set && 2*won <= places:
-		return fmt.Errorf("%w: only %d of the closest %d nodes took it, too few to rule out another writer: %w", ErrNotStored, won, places, p.refusal)
-	case won > 0:
+	err := p.verdict(count[stored], count[outranked], min(len(p.writes), p.cfg.Replicas), p.refusal)
+	if p.stage = spreading; err == nil && count[stored] > 0 {
 		p.defeatRivals()
 	}
-	p.stage = spreading
-	return nil
+	return err
 }
 
 // defeatRivals ends this node's other puts that have just lost. If one has the

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/krpc"
+	"github.com/twinkad/twinkad/node/internal/cluster"
 	"github.com/twinkad/twinkad/node/internal/walk"
 )
 
@@ -22,6 +23,8 @@ const (
 	maxFrontier = 1 << 16
 	// maxUnread results wait for a slow caller before the sweep pauses.
 	maxUnread = 4096
+	// maxOwn keys of this node's own store take it a few milliseconds.
+	maxOwn = 1 << 14
 	// maxResamples of a node that allows it show most of 8,000 keys.
 	maxResamples = 1000
 	// maxInterval is BEP 51's.
@@ -58,23 +61,28 @@ type crawl struct {
 	charted   map[branch]bool
 	frontier  []*visit
 	awaited   []*visit // oldest first
+	reached   bool
 }
 
 // A visit is the sampling of one node.
 type visit struct {
-	crawl *crawl
-	from  *endpoint
-	to    kbucket.Contact
-	sent  time.Time
-	part  branch // what it was asked about
-	tries int
+	crawl   *crawl
+	from    *endpoint
+	to      kbucket.Contact
+	sent    time.Time
+	part    branch // what it was asked about
+	tries   int
+	retried bool
 }
 
 func (t *crawl) begin() {
 	t.priority = background
 	own := t.endpoints[0]
-	for _, key := range t.store.Sample(nil, maxUnread, t.now) {
+	for _, key := range t.store.Sample(nil, maxOwn, t.now) {
 		t.offer(Sighting{key, kbucket.Contact{ID: own.id, Addr: own.addr}})
+	}
+	if t.keyed != nil {
+		return
 	}
 	for _, e := range t.readers() {
 		s := t.newSearch(e, krpc.FindNode, kbucket.RandomID(t.rng), kbucket.K, frugal)
@@ -105,10 +113,28 @@ func (t *crawl) offer(s Sighting) (isNew bool) {
 	return isNew
 }
 
+// enlistMembers stands in for the walk on a keyed network.
+func (t *crawl) enlistMembers() {
+	for _, m := range t.keyed.cluster.Members() {
+		e := t.endpointFor(m.Addr)
+		if m.ID == t.keyed.cluster.Self() {
+			t.reached = true
+		} else if m.State == cluster.Alive && e != nil && t.boundary.scope(m.Addr) != kbucket.Unusable {
+			t.enlist(e, kbucket.Contact{ID: m.ID, Addr: m.Addr})
+		}
+	}
+}
+
 func (t *crawl) advance() time.Time {
+	if t.keyed != nil && len(t.met) == 0 {
+		if wake, known := t.awaitMembers(); !known {
+			return wake
+		}
+		t.enlistMembers()
+	}
 	wake, walked := t.searches.step(t.job)
 	for len(t.awaited) > 0 && !t.awaited[0].deadline().After(t.now) {
-		delete(t.charted, t.awaited[0].part)
+		t.awaited[0].giveUp()
 		t.awaited = t.awaited[1:]
 	}
 	wake = earliest(wake, t.visitMore())
@@ -118,7 +144,7 @@ func (t *crawl) advance() time.Time {
 	case len(t.awaited) > 0:
 		return earliest(wake, t.awaited[0].deadline())
 	case !walked || len(t.frontier) > 0:
-	case t.searches.reached(t.job):
+	case t.reached || t.keyed == nil && t.searches.reached(t.job):
 		t.finish(nil)
 	default:
 		t.giveUp()
@@ -127,6 +153,18 @@ func (t *crawl) advance() time.Time {
 }
 
 func (v *visit) deadline() time.Time { return v.sent.Add(v.from.roundTrips.Timing().GiveUp) }
+
+// giveUp asks again only in a small network, where one node may have keys that
+// no other has.
+func (v *visit) giveUp() {
+	const small = 32 * kbucket.K
+	t := v.crawl
+	delete(t.charted, v.part)
+	if !v.retried && len(t.met) < small {
+		v.retried = true
+		t.frontier = append(t.frontier, v)
+	}
+}
 
 // visitMore asks as many nodes as it may, and returns when to try again.
 func (t *crawl) visitMore() time.Time {
@@ -192,6 +230,7 @@ func (v *visit) replied(_ *exchange, m *krpc.Message) {
 		delete(t.charted, v.part)
 		return
 	}
+	t.reached = true
 	for _, lead := range v.from.leads(v.to.Addr, m) {
 		t.enlist(v.from, lead.Contact)
 	}

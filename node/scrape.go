@@ -29,26 +29,47 @@ func (n *Node) Scrape(ctx context.Context, infohash ID) (Swarm, error) {
 
 type scrape struct {
 	*job
-	key      ID
-	deliver  func(Swarm)
-	searches searches
-	tallies  [2]tally // by family
+	key     ID
+	deliver func(Swarm)
+	inquiry inquiry
+	tallies [2]tally // by family
 }
 
 func (t *scrape) begin() {
+	if t.keyed != nil {
+		t.inquiry = t.fromHolders()
+		return
+	}
+	var all searches
 	for _, e := range t.readers() {
 		for i, target := range t.placements(t.key) {
-			if seeds, leechers, ok := e.heldFilters(target, kbucket.Loopback, netip.Addr{}); ok {
+			if seeds, leechers, ok := e.heldFilters(target, e.family, kbucket.Loopback, netip.Addr{}); ok {
 				t.tallies[e.family].add(netip.AddrPort{}, testimony{seeds: seeds, leechers: leechers})
 			}
 			s := t.newSearch(e, krpc.GetPeers, target, max(t.cfg.Replicas, kbucket.K), [...]effort{careful, frugal}[i])
-			s.placement, s.request.Scrape, s.took = Placement(i), true, t.took
-			t.searches = append(t.searches, s)
+			s.request.Scrape = true
+			s.took = func(_ *search, from *walk.Candidate, m *krpc.Message) { t.hear(&t.tallies[e.family], from.Addr, m) }
+			all = append(all, s)
 		}
 	}
+	t.inquiry = all
 }
 
-func (t *scrape) took(s *search, from *walk.Candidate, m *krpc.Message) {
+// fromHolders plans the scrape on a keyed network, where each holder chooses
+// the family, and all choose alike.
+func (t *scrape) fromHolders() *fetch {
+	f := &fetch{job: t.job, key: t.key}
+	f.request.Method, f.request.InfoHash, f.request.Scrape = krpc.GetPeers, krpc.Some(t.key), true
+	f.took = func(from Holder, m *krpc.Message) { t.hear(&t.tallies[0], from.Addr, m) }
+	f.readHere = func(self Holder) {
+		var m krpc.Message
+		t.endpoints[0].listSharedFilters(request{Message: &f.request, scope: kbucket.Loopback}, &m)
+		f.took(self, &m)
+	}
+	return f
+}
+
+func (t *scrape) hear(into *tally, from netip.AddrPort, m *krpc.Message) {
 	var w testimony
 	copy(w.seeds[:], m.SeedFilter)
 	copy(w.leechers[:], m.PeerFilter)
@@ -58,15 +79,15 @@ func (t *scrape) took(s *search, from *walk.Candidate, m *krpc.Message) {
 		switch {
 		case filtered && !w.seeds.Has(ip) && !w.leechers.Has(ip):
 			return // it contradicts itself
-		case !filtered && t.boundary.believes(from.Addr, netip.AddrPortFrom(ip, peer.Port())):
+		case !filtered && t.boundary.believes(from, netip.AddrPortFrom(ip, peer.Port())):
 			w.listed = append(w.listed, ip)
 		}
 	}
-	t.tallies[s.from.family].add(from.Addr, w)
+	into.add(from, w)
 }
 
 func (t *scrape) advance() time.Time {
-	wake, done := t.searches.step(t.job)
+	wake, done := t.inquiry.step(t.job)
 	if !done {
 		return wake
 	}
@@ -74,7 +95,7 @@ func (t *scrape) advance() time.Time {
 	if other := t.tallies[kbucket.IPv6].swarm(); other.Seeds+other.Leechers > swarm.Seeds+swarm.Leechers {
 		swarm = other
 	}
-	if swarm.Nodes == 0 && !t.searches.reached(t.job) {
+	if swarm.Nodes == 0 && !t.inquiry.reached(t.job) {
 		t.giveUp()
 		return wake
 	}
@@ -84,21 +105,35 @@ func (t *scrape) advance() time.Time {
 }
 
 // listFilters answers a scrape.
-func (e *endpoint) listFilters(q request, r *krpc.Message) {
+func (e *endpoint) listFilters(q request, r *krpc.Message, family kbucket.Family) {
 	f := &e.scratch.filters
 	var ok bool
-	if f[0], f[1], ok = e.heldFilters(q.InfoHash.Value, q.scope, q.local); ok {
+	if f[0], f[1], ok = e.heldFilters(q.InfoHash.Value, family, q.scope, q.local); ok {
 		r.SeedFilter, r.PeerFilter = f[0][:], f[1][:]
 	}
 }
 
+// listSharedFilters answers for the family that has more peers, since members of
+// a keyed network may talk over one and serve torrents over the other.
+func (e *endpoint) listSharedFilters(q request, r *krpc.Message) {
+	size := func(family kbucket.Family) float64 {
+		seeds, leechers, _ := e.heldFilters(q.InfoHash.Value, family, q.scope, q.local)
+		return seeds.Estimate() + leechers.Estimate()
+	}
+	if size(kbucket.IPv6) > size(kbucket.IPv4) {
+		e.listFilters(q, r, kbucket.IPv6)
+	} else {
+		e.listFilters(q, r, kbucket.IPv4)
+	}
+}
+
 // heldFilters is to filters what heldPeers is to peers.
-func (e *endpoint) heldFilters(key ID, atLeast kbucket.Scope, local netip.Addr) (seeds, leechers filter, ok bool) {
+func (e *endpoint) heldFilters(key ID, family kbucket.Family, atLeast kbucket.Scope, local netip.Addr) (seeds, leechers filter, ok bool) {
 	own, known := e.ownAddr(atLeast, local)
 	if !known {
 		own = netip.Addr{}
 	}
-	return e.store.Scrape(key, e.family, own, e.now)
+	return e.store.Scrape(key, family, own, e.now)
 }
 
 type filter = bloomstore.ScrapeFilter

@@ -21,6 +21,7 @@ const (
 	expired
 	invalid
 	departing
+	outbid
 	unanswered // never on the wire
 )
 
@@ -48,24 +49,43 @@ type receipt func(from *member, o outcome, view uint64)
 // or with the reason why none did. It may call done before it returns. Entries
 // that are written while earlier ones are in flight share datagrams.
 func (c *Cluster) Write(e Entry, now time.Time, done func([]Holder, error)) {
+	c.Offer(e, now, func(r Result) {
+		if len(r.Took) == 0 {
+			done(nil, r.Err)
+		} else {
+			done(r.Took, nil)
+		}
+	})
+}
+
+// A Result is what an entry's holders made of it.
+type Result struct {
+	Took []Holder
+	// Outbid of all the Holders refused it with [ErrOutbid].
+	Outbid, Holders int
+	// Err is why the rest did not take it, if there are any.
+	Err error
+}
+
+// Offer is Write for a caller that counts the refusals too.
+func (c *Cluster) Offer(e Entry, now time.Time, done func(Result)) {
 	c.now = now
 	r := c.currentRing()
 	members := r.holders(make([]*member, 0, 2*r.replicas), e.Key, e.Single, c.config.Twin)
-	took := make([]Holder, 0, len(members))
+	result := Result{Took: make([]Holder, 0, len(members)), Holders: len(members)}
 	waiting, failure := 1, unanswered
 	settle := func(from *member, o outcome, _ uint64) {
-		if o == stored {
-			took = append(took, c.holder(from, slices.Index(members, from) >= r.replicas))
-		} else {
+		switch o {
+		case stored:
+			result.Took = append(result.Took, c.holder(from, slices.Index(members, from) >= r.replicas))
+		case outbid:
+			result.Outbid++
+		default:
 			failure = min(failure, o)
 		}
-		if waiting--; waiting > 0 {
-			return
-		}
-		if len(took) == 0 {
-			done(nil, failure.err())
-		} else {
-			done(took, nil)
+		if waiting--; waiting == 0 {
+			result.Err = failure.err()
+			done(result)
 		}
 	}
 	// A suspect would keep the caller waiting. If it lives, repair will supply it.
@@ -148,6 +168,8 @@ func (c *Cluster) store(e Entry, from netip.Addr) outcome {
 	switch {
 	case errors.Is(err, ErrInvalid):
 		return invalid
+	case errors.Is(err, ErrOutbid):
+		return outbid
 	case err != nil:
 		c.repair.restUntil = c.now.Add(restWhenFull)
 		return full
