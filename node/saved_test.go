@@ -127,7 +127,8 @@ func TestAllHostsRestartWithEveryUnexpiredKey(t *testing.T) {
 	for kind, base := range savedNetworks() {
 		for how, stop := range map[string]func(*simnet.Host) error{"closed": (*simnet.Host).Close, "power cut": cutPower} {
 			t.Run(kind+"/"+how, func(t *testing.T) {
-				const count, keys = 20, 50
+				const count, keys = 6, 50
+				base.Replicas = 1 // so that no host can stand in for the others
 				s := newSite(t, base)
 				hosts := s.startAll(count)
 				announce := func(from int) {

@@ -74,7 +74,7 @@ func (l *Ledger) commit(changes []Change) error {
 	case l.broken != nil:
 		return l.broken
 	}
-	err := guard(func() error {
+	err := l.guard(func() error {
 		if l.db == nil {
 			if err := l.create(); err != nil {
 				return err
@@ -82,6 +82,9 @@ func (l *Ledger) commit(changes []Change) error {
 		}
 		return l.update(latest(changes))
 	})
+	if now, missing := os.Stat(l.path); err == nil && (missing != nil || !os.SameFile(now, l.file)) {
+		return fmt.Errorf("%s has been moved or replaced while in use; put it back, or restart the node", l.path)
+	}
 	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrNewer) {
 		l.broken = l.advise(err)
 		return l.broken

@@ -42,6 +42,7 @@ type Ledger struct {
 	// turn is held by the one caller that is writing, and guards the fields below it.
 	turn   sync.Mutex
 	db     *bolt.DB
+	file   fs.FileInfo // of db
 	closed bool
 	unsure bool  // the last commit failed
 	broken error // damage was met, so nothing more is written
@@ -66,14 +67,13 @@ func (l *Ledger) open() error {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
+	if l.file, err = file.Stat(); err != nil {
 		return err
 	}
-	if err := checkPages(file, info.Size()); err != nil {
+	if err := checkPages(file, l.file.Size()); err != nil {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	return guard(func() error {
+	return l.guard(func() error {
 		if l.db, err = openBolt(l.path); err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (l *Ledger) Each(table Table, take func(key kbucket.ID, value []byte) (ok b
 	if l.db == nil {
 		return nil
 	}
-	return l.advise(guard(func() error {
+	return l.advise(l.guard(func() error {
 		return l.db.View(func(tx *bolt.Tx) error { return each(tx, table, take) })
 	}))
 }
@@ -147,12 +147,13 @@ func seal(key, value []byte) uint32 {
 }
 
 // guard turns bbolt's panics into errors, and with them the faults that come
-// of a mapped file which is cut short or cannot be read.
-func guard(f func() error) (err error) {
+// of a mapped file which is cut short or cannot be read. The database is then
+// abandoned, since it may hold locks that closing it would wait for.
+func (l *Ledger) guard(f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %.100s", ErrDamaged, fmt.Sprint(cause))
+			l.db, err = nil, fmt.Errorf("%w: %.100s", ErrDamaged, fmt.Sprint(cause))
 		}
 	}()
 	return f()

@@ -117,9 +117,9 @@ func parseDescription(r io.Reader) (d description, err error) {
 	err = json.NewDecoder(io.LimitReader(r, maxDescription)).Decode(&d)
 	switch {
 	case d.Version > descriptionVersion:
-		return d, newer(uint64(d.Version), descriptionVersion)
+		return description{}, newer(uint64(d.Version), descriptionVersion)
 	case err != nil || d.Version != descriptionVersion:
-		return d, ErrDamaged
+		return description{}, ErrDamaged
 	}
 	return d, nil
 }

@@ -1,0 +1,144 @@
+package state
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/twinkad/twinkad/kbucket"
+)
+
+// parseNetwork reads a kind, then marks and allowed ranges.
+func parseNetwork(text string) Network {
+	words := strings.Fields(text)
+	n := Network{Kind: Kind(words[0])}
+	for _, word := range words[1:] {
+		if prefix, err := netip.ParsePrefix(word); err == nil {
+			n.Allow = append(n.Allow, prefix)
+		} else {
+			n.Marks = append(n.Marks, word)
+		}
+	}
+	return n
+}
+
+// use runs a node on a network, read-only if that begins with "visit", and
+// returns its folder.
+func use(t *testing.T, root, network string) string {
+	t.Helper()
+	open := Serve
+	network, visiting := strings.CutPrefix(network, "visit ")
+	if visiting {
+		open = Visit
+	}
+	f, err := open(root, parseNetwork(network))
+	must(t, err)
+	must(t, errors.Join(f.Claim(), f.Close()))
+	return f.Path()
+}
+
+func TestWhichRunsMeanOneNetwork(t *testing.T) {
+	for _, story := range []struct {
+		runs string
+		same bool // the first and the last
+	}{
+		{"public a b; public b a a", true},
+		{"public a; public a b; public b", true},
+		{"public a; public b", false},
+		{"public a; private a", false},
+		{"keyed a; keyed a b; keyed b a; keyed b", true},
+		{"visit keyed a; visit keyed b a; visit keyed b", true},
+		{"keyed a; keyed b", false},
+		{"private; private a", true},
+		{"private; private a; private", true},
+		{"private; private a; private b", false},
+		{"private; visit private a", false},
+		{"private; visit private a; private a", true},
+		{"private a; private", false},
+		{"private a; visit private a b", true},
+		{"private a; visit private a b; private b", false},
+		{"private a; private a 10.0.0.0/8", true},
+		{"private a 10.0.0.0/8; private b 10.0.0.0/8", false},
+		{"private 10.1.0.0/16; private 10.2.0.0/16 10.1.0.0/16", true},
+		{"private 10.1.0.0/16; private 10.2.0.0/16", false},
+		{"private a; private a 198.51.100.0/24", false},
+		{"private a 10.1.0.0/16; private a 10.2.0.0/16; private a 10.1.0.0/16", true},
+	} {
+		root := t.TempDir()
+		var paths []string
+		for run := range strings.SplitSeq(story.runs, "; ") {
+			paths = append(paths, use(t, root, run))
+		}
+		if same := paths[0] == paths[len(paths)-1]; same != story.same {
+			t.Errorf("%s: the same folder is %v", story.runs, same)
+		}
+	}
+}
+
+func TestLedgerIsFoundAgainAfterAWrongTurn(t *testing.T) {
+	root := t.TempDir()
+	f, err := Serve(root, parseNetwork("private a"))
+	must(t, err)
+	must(t, errors.Join(f.Ledger.Write([]Change{{Announcements, kbucket.ID{1}, []byte{1}}}, func() {}), f.Close()))
+	use(t, root, "private b")
+	for _, run := range []string{"private b a", "private b"} {
+		if use(t, root, run) != f.Path() {
+			t.Errorf("%s does not find the ledger", run)
+		}
+	}
+	must(t, os.WriteFile(filepath.Join(f.Path(), descriptionName), []byte("{"), 0o600))
+	if use(t, root, "private a") != f.Path() {
+		t.Error("a damaged description loses the ledger")
+	}
+}
+
+func TestNewerDescriptionIsRefused(t *testing.T) {
+	root := t.TempDir()
+	path, newer := filepath.Join(use(t, root, "private a"), descriptionName), []byte(`{"version": 2, "marks": 7}`)
+	must(t, os.WriteFile(path, newer, 0o600))
+	_, err := Serve(root, parseNetwork("private a"))
+	if after, _ := os.ReadFile(path); !errors.Is(err, ErrNewer) || !bytes.Equal(after, newer) {
+		t.Errorf("got %v, and left %s", err, after)
+	}
+	use(t, root, "private b") // the refusal has let go of the lock
+}
+
+func TestVisitedNetworksAreBounded(t *testing.T) {
+	root := t.TempDir()
+	served := use(t, root, "private a")
+	for i := range maxVisited + 5 {
+		use(t, root, fmt.Sprint("visit private ", i))
+	}
+	homes, err := listHomes(root)
+	if _, lost := os.Stat(served); err != nil || lost != nil || len(homes) != maxVisited+1 {
+		t.Errorf("%d folders, %v, %v", len(homes), err, lost)
+	}
+}
+
+func TestDescriptionOfVersion1(t *testing.T) {
+	want := description{1, true, parseNetwork("private 10.1.0.1:6881 seed.example:6881 10.0.0.0/8")}
+	if got, err := readDescription(fixtures); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func FuzzDescription(f *testing.F) {
+	f.Add(fixture(f, descriptionName))
+	f.Add([]byte(`{"version":1,"kind":"private","marks":null,"allow":[""]}`))
+	f.Fuzz(func(t *testing.T, input []byte) {
+		d, err := parseDescription(bytes.NewReader(input))
+		current := parseNetwork("private a 10.0.0.0/8")
+		if h := (home{description: d}); h.claim(current, true) != unrelated && (err != nil || d.Kind != Private) {
+			t.Fatalf("%+v is taken for %+v: %v", d, current, err)
+		}
+		if h := (home{description: description{Network: d.extended(current)}}); h.claim(current, true) == unrelated {
+			t.Fatalf("%+v is not found again", h)
+		}
+	})
+}
