@@ -42,5 +42,5 @@ func (c *census) near(n int) int {
 	if c.median == 0 {
 		return len(ID{}) * 8
 	}
-	return int(math.Round(-math.Log2(c.median * float64(n) / kbucket.K)))
+	return int(-math.Log2(c.median * float64(n) / kbucket.K))
 }

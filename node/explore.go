@@ -28,11 +28,10 @@ const (
 )
 
 type explorer struct {
-	next    *alarm.Alarm
-	begun   bool
-	brisk   int // queries left to send briskly
-	wanted  int // queries left before the next count
-	counted time.Time
+	next     *alarm.Alarm
+	brisk    int // queries left to send briskly
+	measured int // nodes, as last counted, and queries since
+	counted  time.Time
 }
 
 // noteDemand records that a caller wants something of the network.
@@ -57,14 +56,13 @@ func (e *endpoint) explore() {
 		return
 	}
 	if e.now.Sub(x.counted) >= recountInterval {
-		measured := e.cache.Measured(e.now.Add(-interestSpan))
-		x.counted, x.wanted = e.now, e.census.size()/nodesPerContact-measured
-		if !x.begun {
-			x.begun, x.brisk = true, briskQueries-measured
+		first := x.counted.IsZero()
+		x.counted, x.measured = e.now, e.cache.Measured(e.now.Add(-interestSpan))
+		if first {
+			x.brisk = briskQueries - x.measured
 		}
 	}
-	if x.wanted <= 0 {
-		x.next.Set(x.counted.Add(recountInterval))
+	if x.measured >= e.census.size()/nodesPerContact {
 		return
 	}
 	// Lookups fill the cache too, so exploring gives way to them.
@@ -72,7 +70,7 @@ func (e *endpoint) explore() {
 		if c, ok := e.cache.Unmeasured(e.rng); ok && e.isOther(c.Addr) {
 			e.probe(c, krpc.FindNode, kbucket.RandomID(e.rng))
 		}
-		x.wanted--
+		x.measured++
 	}
 	if x.brisk--; x.brisk > 0 {
 		x.next.Set(e.now.Add(briskInterval))

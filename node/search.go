@@ -18,13 +18,26 @@ type effort struct {
 
 // Tuned on emulated swarms; docs/performance.md has what they achieve.
 var (
-	// eager is for a placement that somebody is waiting on.
-	eager = effort{walk.Policy{Width: 4, Tries: 2, Thorough: true}, 3}
+	// eager is for the key of a lookup: somebody is waiting on it.
+	eager = effort{walk.Policy{Width: 10, Tries: 2, Thorough: true}, 10}
+	// thrifty stands in for eager under Config.Single, which people choose to
+	// save traffic. It is a tenth slower, for a fifth fewer queries.
+	thrifty = effort{walk.Policy{Width: 6, Tries: 2, Thorough: true}, 8}
 	// careful is for writes, which must reach the right nodes.
 	careful = effort{walk.Policy{Width: 2, Tries: 2, Thorough: true}, 1}
 	// frugal is for a twin's lookup, which needs any of its holders, and upkeep.
 	frugal = effort{walk.Policy{Width: 2, Tries: 1}, 1}
 )
+
+func (c *core) readEffort(p Placement) effort {
+	switch {
+	case p == Secondary:
+		return frugal
+	case c.cfg.Single:
+		return thrifty
+	}
+	return eager
+}
 
 // bitTime is what it costs a walk, on the internet, to come one bit closer to
 // its target: a raced hop takes about 100 ms and gains 3 or 4.
@@ -115,6 +128,7 @@ func (s *search) step() time.Time {
 	}
 	if s.Done() && s.effort.Thorough && !s.counted {
 		s.counted = true
+		e.roundTrips.AddWalk(s.Walk)
 		if radius, ok := s.Radius(kbucket.K); ok {
 			e.census.add(radius)
 		}

@@ -20,6 +20,8 @@ const (
 	meanPerCell = 8
 	maxPerCell  = 24
 	maxBits     = 13
+	// Below minBits no cell is full: a first walk puts most entries in one.
+	minBits = 7
 	// MaxEntries bounds a cache, at 48 bytes each.
 	MaxEntries = maxPerCell << maxBits
 )
@@ -144,7 +146,7 @@ func (c *Cache) Put(e Entry) {
 		rtt: units(e.RTT), seen: seconds(e.Seen), silences: uint8(min(e.Silences, doubtfulAfter)),
 	}
 	cell := &c.cells[c.cellOf(e.ID)]
-	if len(*cell) < maxPerCell {
+	if len(*cell) < maxPerCell || c.bits < minBits {
 		*cell = append(*cell, s)
 		if c.count++; c.count > meanPerCell*len(c.cells) && c.bits < maxBits {
 			c.split()

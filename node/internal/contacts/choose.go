@@ -58,7 +58,7 @@ func (c *Cache) Unmeasured(rng *rand.Rand) (kbucket.Contact, bool) {
 	}
 	var pick *slot
 	slowest := -1
-	for range looks {
+	for i := 0; i < looks || pick == nil && i < 16*looks; i++ {
 		var fresh *slot
 		quickest := math.MaxInt
 		cell := c.cells[rng.IntN(len(c.cells))]

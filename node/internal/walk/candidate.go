@@ -46,9 +46,10 @@ type Candidate struct {
 
 	firstAsked, lastAsked time.Time
 
-	source       *Candidate // the only node that has named it, if just one has
-	duds, proven int        // of the nodes that it named: overdue; answered
-	blamed       bool       // it has been counted among its source's duds
+	source         *Candidate // the only node that has named it, if just one has
+	duds, proven   int        // of the nodes that it named: overdue; answered
+	named, omitted int        // replies that named it; that had room to, and did not
+	blamed         bool       // it has been counted among its source's duds
 }
 
 // SharedBits is how many leading bits its ID has in common with the target.
@@ -71,6 +72,10 @@ const maxDuds = 5
 func (c *Candidate) discredited() bool {
 	return c.source != nil && c.source.duds >= maxDuds && c.source.proven == 0
 }
+
+// forgotten reports whether many of c's own neighbours do not list it, which
+// is how a node looks that has left, or that only some can reach.
+func (c *Candidate) forgotten() bool { return c.omitted > 1 && 3*c.omitted >= c.named }
 
 // placeOf gives every global subnet one place in a walk, so that crowding a
 // target takes many networks. Elsewhere each port is a host.

@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twinkad/twinkad/kbucket"
@@ -51,6 +52,14 @@ func (w *Walk) noteReach(c *Candidate, leads []Lead) {
 		return
 	}
 	w.arrived = true
+	for _, other := range w.candidates {
+		if other.shared <= reach {
+			break
+		}
+		if other != c && !slices.ContainsFunc(leads, func(l Lead) bool { return l.Addr == other.Addr }) {
+			other.omitted++
+		}
+	}
 	e := &w.edge
 	// One of a full reply's contacts may have been the walker itself.
 	if len(leads) >= kbucket.K-1 && (e.witness == nil || c.shared > e.witness.shared) {

@@ -2,13 +2,9 @@ package walk
 
 import "time"
 
-// The chance that a node will answer, before it has stalled and once it is
-// overdue. About a third of the contacts that a real swarm hands out are dead.
-const (
-	freshChance   = 0.6
-	stalledChance = 0.3
-	overdueChance = 0.15
-)
+// overdueChance is the chance that an overdue node is only slow, or that a
+// datagram was lost.
+const overdueChance = 0.15
 
 // A step is one pass over a walk's candidates.
 type step struct {
@@ -57,14 +53,14 @@ func (s *step) advance() (frontier int, complete bool) {
 			s.waiting = true
 			if wanted && (racing < s.policy.Width || s.inNeighbourhood(c)) && !s.ask(c) {
 				racing++ // it is held back by pacing, which asking others would not help
-				likely.add(c, freshChance)
+				likely.add(c, s.Alive)
 			}
 		}
 		switch {
 		case c.state == asked:
 			chance := s.await(c, wanted)
 			likely.add(c, chance)
-			if chance == freshChance {
+			if chance == s.Alive {
 				racing++
 			}
 		case c.counts():
@@ -103,12 +99,12 @@ func (s *step) await(c *Candidate, wanted bool) float64 {
 		if c.Doubtful {
 			return 0
 		}
-		return freshChance
+		return s.Alive
 	}
 	hopeless := s.answers > 0 && (c.Doubtful || c.discredited())
 	if !hopeless && !s.passed(c.firstAsked.Add(s.Overdue)) {
 		s.waiting = true
-		return stalledChance
+		return s.Alive / 2
 	}
 	if !c.blamed && c.source != nil {
 		c.blamed = true
@@ -138,7 +134,7 @@ func (s *step) triesFor(c *Candidate) int {
 	switch {
 	case s.answers == 0 && (c.Anonymous || len(s.candidates) <= s.policy.Size):
 		return lonelyTries
-	case s.inNeighbourhood(c):
+	case s.inNeighbourhood(c) && !c.forgotten():
 		return s.policy.Tries
 	}
 	return 1

@@ -13,6 +13,8 @@ type Timing struct {
 	Overdue time.Duration
 	// GiveUp is when the walk may end without it.
 	GiveUp time.Duration
+	// Alive is the chance that a node answers at all.
+	Alive float64
 }
 
 // Floors keep a busy machine's hiccups from passing for dead nodes on a LAN;
@@ -25,6 +27,9 @@ const (
 )
 
 const (
+	// About a third of the contacts that a real swarm hands out are dead.
+	// leastAlive bounds how many nodes a walk asks at once.
+	usualAlive, leastAlive = 0.6, 0.4
 	// trustedSamples is how many round trips make quantiles worth more than
 	// the assumption of a typical internet path.
 	trustedSamples = 16
@@ -46,6 +51,8 @@ type RoundTrips struct {
 	timing  Timing
 	fastest time.Duration
 	stale   bool
+	// livelier is how far the share of nodes that answer is above usualAlive.
+	livelier float64
 }
 
 // Add records one round trip.
@@ -61,7 +68,20 @@ func (r *RoundTrips) Add(rtt time.Duration) {
 // Timing suits the round trips seen lately.
 func (r *RoundTrips) Timing() Timing {
 	r.refresh()
+	r.timing.Alive = usualAlive + r.livelier
 	return r.timing
+}
+
+// AddWalk records how many of the nodes that a finished walk asked answered.
+func (r *RoundTrips) AddWalk(w *Walk) {
+	tried := 0
+	for _, c := range w.candidates {
+		tried += min(c.tries, 1)
+	}
+	if w.answers > 0 {
+		share := max(float64(w.answers)/float64(tried), leastAlive)
+		r.livelier += (share - usualAlive - r.livelier) / 16
+	}
 }
 
 // Fastest is the shortest recent round trip, which queues have not inflated.

@@ -97,6 +97,7 @@ func (w *Walk) add(l Lead, source *Candidate) {
 			if c.source != source {
 				c.source = nil
 			}
+			c.named++
 			return
 		}
 	}
