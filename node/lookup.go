@@ -61,7 +61,7 @@ func (l *lookup) begin() {
 				l.offer(Peer{peer, placement, kbucket.Contact{ID: e.id, Addr: e.addr}})
 			}
 			// Stock clients announce to the closest 8, whatever Replicas is here.
-			s := l.newSearch(e, krpc.GetPeers, target, max(l.cfg.Replicas, kbucket.K), l.readEffort(placement))
+			s := l.newSearch(e, krpc.GetPeers, target, max(l.cfg.Replicas, kbucket.K), e.readEffort(placement))
 			s.placement, s.took, s.trace = placement, l.took, l.trace
 			l.searches = append(l.searches, s)
 		}

@@ -23,20 +23,43 @@ var (
 	// thrifty stands in for eager under Config.Single, which people choose to
 	// save traffic. It is a tenth slower, for a fifth fewer queries.
 	thrifty = effort{walk.Policy{Width: 6, Tries: 2, Thorough: true}, 8}
+	// cold is for a node's very first lookup, which has the whole way to go,
+	// and whose queries also fill the cache.
+	cold = effort{walk.Policy{Width: 20, Tries: 2, Thorough: true}, 10}
+	// coldTwin keeps the twin from holding up the end of that lookup.
+	coldTwin = effort{walk.Policy{Width: 6, Tries: 1}, 1}
 	// careful is for writes, which must reach the right nodes.
 	careful = effort{walk.Policy{Width: 2, Tries: 2, Thorough: true}, 1}
 	// frugal is for a twin's lookup, which needs any of its holders, and upkeep.
 	frugal = effort{walk.Policy{Width: 2, Tries: 1}, 1}
 )
 
-func (c *core) readEffort(p Placement) effort {
+// coldContacts are too few to save a walk more than one hop.
+const coldContacts = 256
+
+func (e *endpoint) readEffort(p Placement) effort {
+	fresh := e.census.size() == 0 && e.cache.Len() < coldContacts && len(e.scheduler.running) <= maxUnjoined
 	switch {
+	case p == Secondary && fresh:
+		return coldTwin
 	case p == Secondary:
 		return frugal
-	case c.cfg.Single:
+	case e.cfg.Single:
 		return thrifty
+	case fresh:
+		return cold
 	}
 	return eager
+}
+
+// writeEffort does not retry for the twin. One lost datagram in twenty-five
+// then moves a copy to the next node out, where our own lookups also ask.
+func writeEffort(p Placement) effort {
+	e := careful
+	if p == Secondary {
+		e.Tries = 1
+	}
+	return e
 }
 
 // bitTime is what it costs a walk, on the internet, to come one bit closer to

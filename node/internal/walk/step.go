@@ -51,7 +51,7 @@ func (s *step) advance() (frontier int, complete bool) {
 		wanted := likely.wants(c)
 		if c.state == heard && !c.discredited() && s.affordable() {
 			s.waiting = true
-			if wanted && (racing < s.policy.Width || s.inNeighbourhood(c)) && !s.ask(c) {
+			if (wanted && s.inNeighbourhood(c) || racing < s.width() && !s.inNeighbourhood(c)) && !s.ask(c) {
 				racing++ // it is held back by pacing, which asking others would not help
 				likely.add(c, s.Alive)
 			}
@@ -76,7 +76,18 @@ func (s *step) advance() (frontier int, complete bool) {
 
 func (s *step) inNeighbourhood(c *Candidate) bool { return s.arrived || c.shared >= s.near }
 
-func (s *step) affordable() bool { return s.queries < maxQueries+queriesPerPlace*s.policy.Size }
+// width narrows once the race has had its share, which leaves the rest of the
+// queries for the neighbourhood.
+func (s *step) width() int {
+	if s.queries >= raceRounds*s.policy.Width {
+		return min(s.policy.Width, narrowWidth)
+	}
+	return s.policy.Width
+}
+
+func (s *step) affordable() bool {
+	return s.queries < raceRounds*s.policy.Width+spareQueries+queriesPerPlace*s.policy.Size
+}
 
 func (s *step) ask(c *Candidate) bool {
 	if !s.asker.Ask(Question{To: c, Target: s.target}) {
@@ -84,6 +95,7 @@ func (s *step) ask(c *Candidate) bool {
 	}
 	if c.tries == 0 {
 		c.firstAsked = s.now
+		s.tried++
 	}
 	c.state, c.lastAsked = asked, s.now
 	c.tries++

@@ -74,12 +74,8 @@ func (r *RoundTrips) Timing() Timing {
 
 // AddWalk records how many of the nodes that a finished walk asked answered.
 func (r *RoundTrips) AddWalk(w *Walk) {
-	tried := 0
-	for _, c := range w.candidates {
-		tried += min(c.tries, 1)
-	}
 	if w.answers > 0 {
-		share := max(float64(w.answers)/float64(tried), leastAlive)
+		share := max(float64(w.answers)/float64(w.tried), leastAlive)
 		r.livelier += (share - usualAlive - r.livelier) / 16
 	}
 }

@@ -18,12 +18,14 @@ import (
 
 const (
 	// maxCandidates is several times what an honest swarm offers near a
-	// target. Beyond it the farthest unasked one is forgotten.
+	// target. Beyond it the farthest is forgotten.
 	maxCandidates = 256
-	// maxQueries, with queriesPerPlace for each place, ends a walk that is
-	// being led astray. An honest one takes about a fifth of it.
-	maxQueries      = 200
-	queriesPerPlace = 8
+	// A walk races at its full width for raceRounds' worth of queries, twice
+	// what it takes from a cold start, and then at narrowWidth.
+	raceRounds, narrowWidth = 10, 4
+	// Beyond that, spareQueries and queriesPerPlace end a walk that is being
+	// led astray. An honest one takes a fifth of them.
+	spareQueries, queriesPerPlace = 160, 8
 	// lonelyTries is how often each node is tried while none has answered.
 	lonelyTries = 4
 )
@@ -68,6 +70,7 @@ type Walk struct {
 	candidates []*Candidate // nearest first
 	edge       edge
 	queries    int
+	tried      int // nodes
 	answers    int
 	arrived    bool // a node has shown that it is in the neighbourhood
 	done       bool
@@ -107,11 +110,7 @@ func (w *Walk) add(l Lead, source *Candidate) {
 		}
 	}
 	w.insert(&Candidate{Lead: l, place: place, source: source, valid: l.ID.ValidFor(l.Addr.Addr())})
-	for i := len(w.candidates) - 1; i >= 0 && len(w.candidates) > maxCandidates; i-- {
-		if w.candidates[i].state == heard {
-			w.candidates = slices.Delete(w.candidates, i, i+1)
-		}
-	}
+	w.candidates = w.candidates[:min(len(w.candidates), maxCandidates)]
 }
 
 func (w *Walk) insert(c *Candidate) {
