@@ -142,6 +142,7 @@ func (c *Cluster) hear(from netip.AddrPort, r *reader) (sender *member) {
 		return nil
 	}
 	c.sighted(ownAddr.Addr())
+	c.occupy(c.self, ownAddr)
 	for i, news := range reports {
 		switch {
 		case i > 0:

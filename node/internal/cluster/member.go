@@ -212,9 +212,11 @@ func (c *Cluster) hasRoom() bool {
 	return !c.full
 }
 
-// occupy records that m spoke from addr, so that nobody else can be there.
+// occupy records that m is at addr, so that nobody else can be there.
 func (c *Cluster) occupy(m *member, addr netip.AddrPort) {
-	m.Addr, m.addr = addr, addr
+	if m != c.self {
+		m.Addr, m.addr = addr, addr
+	}
 	for _, other := range c.members {
 		if other.Addr == addr && other != m && other != c.self && other.live() {
 			c.setState(other, Dead)

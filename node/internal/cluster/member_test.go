@@ -50,7 +50,7 @@ func TestANewHostAtAnOldAddressReplacesTheOld(t *testing.T) {
 	config.Self.Addr = l.hosts[4].addr
 	l.kill(l.hosts[4])
 	l.start(config)
-	l.until("the old is gone", 5*time.Second, l.agreed)
+	l.until("the old is gone", time.Second, l.agreed)
 }
 
 func TestARestartMayMoveAndSetItsClockBack(t *testing.T) {

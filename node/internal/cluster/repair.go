@@ -131,11 +131,15 @@ func (c *Cluster) tickRepair() {
 // those that are very new or about to expire, on which hosts may rightly differ.
 func (c *Cluster) survey() {
 	r, held := &c.repair, c.held()
-	start, period := c.lastMultiple(roundEvery), roundEvery
+	period := roundEvery
 	for held > maxSurveyRate*int(period/time.Second) {
 		period *= 2
 	}
-	r.surveyAt, r.compareAt = c.lastMultiple(period).Add(period), start.Add(roundEvery/2)
+	start := c.lastMultiple(roundEvery)
+	r.surveyAt, r.compareAt = c.lastMultiple(period).Add(period), start.Add(period/2)
+	if r.surveyAt.Before(r.compareAt) { // the first round after a change, out of step
+		r.surveyAt = r.surveyAt.Add(period)
+	}
 	newest, horizon := start.Add(-inFlightFor), start.Add(roundEvery)
 	if r.surveyed && !r.dirty && r.held == held && (r.validUntil.IsZero() || horizon.Before(r.validUntil)) {
 		return

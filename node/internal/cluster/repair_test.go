@@ -116,7 +116,7 @@ func TestASummaryHidesFewAndNeverTheSameTwice(t *testing.T) {
 			}
 		}
 	}
-	if once > entries/80 || twice > once/10 {
+	if once == 0 || once > entries/800 || twice > 0 {
 		t.Errorf("of %d missing entries, %d passed once and %d twice", entries, once, twice)
 	}
 }

@@ -41,6 +41,12 @@ func bruteHolders(members []*member, replicas int, targets ...kbucket.ID) (holde
 	return holders
 }
 
+func TestThePositionInTheManual(t *testing.T) {
+	if got := positionOf(kbucket.ID{}, 1); got != 0x2bee7a15ea1fe1af {
+		t.Errorf("got %x", got)
+	}
+}
+
 func TestHoldersAgreeWithBruteForceAsMembersChange(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, replicas := range []int{1, 2, 8} {

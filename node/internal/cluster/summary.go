@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	// Ten bits and seven probes for each entry let 1% of the missing pass for
+	// Two bytes for an entry of 43 let one in 1,700 of the missing pass for
 	// present. The next round has another salt, and finds those.
-	bitsPerEntry = 10
-	probes       = 7
+	bitsPerEntry = 16
+	probes       = 8
 
 	// A summary travels in parts of up to partSize bytes. maxParts is enough for
-	// 13 million entries shared with one member.
+	// 8 million entries shared with one member.
 	partSize = 1024
 	maxParts = 1 << 14
 )

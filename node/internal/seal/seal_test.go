@@ -2,6 +2,7 @@ package seal
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,6 +44,19 @@ func TestRoundTrip(t *testing.T) {
 		if err != nil || !bytes.Equal(got, want) || ahead.Round(time.Second) != time.Minute {
 			t.Fatalf("%d bytes opened as %q, %v ahead, %v", size, got, ahead, err)
 		}
+	}
+}
+
+func TestTheVectorsOfTheManual(t *testing.T) {
+	datagram, err := hex.DecodeString(strings.Repeat("00", nonceSize) + "f2619bd093d6ec538eda05953dfa0aec1e3cafc9b2c9020ed8f90cce5f009e75c1323d60")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if payload, ahead, err := sealer(t, 1, Key{1}).Open(datagram, noon()); string(payload) != "ping" || ahead != 0 {
+		t.Errorf("it opened as %q, %v ahead, %v", payload, ahead, err)
+	}
+	if got := (Key{1}).Fingerprint(); got != "f4c3274396b048d6" {
+		t.Errorf("the fingerprint is %s", got)
 	}
 }
 
