@@ -3,6 +3,7 @@ package integration
 import (
 	"bytes"
 	"io"
+	"os"
 	"os/exec"
 	"regexp"
 	"sync"
@@ -15,6 +16,7 @@ const shownOutput = 8 << 10
 // A process is another program, which runs until its test ends.
 type process struct {
 	t      testing.TB
+	cmd    *exec.Cmd
 	stdin  io.Writer
 	exited chan struct{}
 
@@ -26,7 +28,7 @@ func startProcess(t testing.TB, program string, args ...string) *process {
 	t.Helper()
 	p := &process{t: t, exited: make(chan struct{})}
 	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Stdout, cmd.Stderr = p, p
+	p.cmd, cmd.Stdout, cmd.Stderr = cmd, p, p
 	var err error
 	p.stdin, err = cmd.StdinPipe()
 	check(t, err)
@@ -73,6 +75,11 @@ func (p *process) wholeLines() []byte {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.output[:bytes.LastIndexByte(p.output, '\n')+1]
+}
+
+func (p *process) signal(s os.Signal) {
+	p.t.Helper()
+	check(p.t, p.cmd.Process.Signal(s))
 }
 
 func (p *process) hasExited() bool {
