@@ -143,6 +143,8 @@ func (c *core) renewNext() {
 			c.endRound(k, Round{c.now, copies, err})
 			if err == nil {
 				c.checkRate(sent)
+			} else if k.item != nil {
+				c.followUpdate(err)
 			}
 		}
 	})

@@ -25,6 +25,8 @@ type Node struct {
 	refused  func(platform.Datagram, error) // n.sendFailed, bound once
 	saved    *saved                         // nil without a state folder
 
+	itemTurns [32]sync.Mutex // see itemTurn
+
 	mu     sync.Mutex
 	core   *core
 	wakeAt time.Time // what the platform's alarm is set to

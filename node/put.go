@@ -63,10 +63,22 @@ func (p *proposal) review() (replay bool, err error) {
 	case best.Item == p.item:
 		return true, nil
 	case best.Seq >= p.item.Seq:
-		return false, fmt.Errorf("%w: the item is at seq %d, so %d cannot replace it", ErrConflict, best.Seq, p.item.Seq)
+		return false, supersededError{best.Item, p.item.Seq}
 	}
 	return false, nil
 }
+
+// A supersededError is the [ErrConflict] of a write whose seq is too low.
+type supersededError struct {
+	by  Item
+	seq int64
+}
+
+func (e supersededError) Error() string {
+	return fmt.Sprintf("%v: the item is at seq %d, so %d cannot replace it", ErrConflict, e.by.Seq, e.seq)
+}
+
+func (supersededError) Unwrap() error { return ErrConflict }
 
 // verdict judges it after the contest, and wants a majority of the places.
 // Rivals may not quite agree on which nodes those are, so where some have sided

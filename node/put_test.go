@@ -190,3 +190,34 @@ func TestKeptItemLivesUntilWithdrawn(t *testing.T) {
 		t.Errorf("two hours after its withdrawal: %v", err)
 	}
 }
+
+func TestKeptItemSurvivesRestartsAndFollowsUpdates(t *testing.T) {
+	s, dir := newStage(t, 6, 10, node.Config{}), t.TempDir()
+	var owner *simnet.Host
+	restart := func() {
+		if owner != nil {
+			owner.Kill()
+			s.must(owner.Close())
+		}
+		var err error
+		owner, err = s.Start(node.Config{Bootstrap: []string{simnet.Router}, StateDir: dir})
+		s.must(err)
+	}
+	restart()
+	plain, withdrawn := node.Item{Value: node.BencodedValue([]byte("li1ee"))}, node.Item{Value: textValue("withdrawn")}
+	for _, item := range []node.Item{plain, withdrawn, node.Sign(signingKey(1), "salt", 1, textValue("old"))} {
+		s.must(owner.KeepItem(item))
+	}
+	s.must(owner.WithdrawItem(t.Context(), withdrawn.Hash()))
+	restart()
+	s.Sleep(time.Minute)
+	update := s.publish(s.visitor(), node.Draft{Value: textValue("new"), Key: signingKey(1), Salt: "salt"})
+	s.Sleep(time.Hour)
+	restart()
+	s.Sleep(3 * time.Hour)
+	s.wantItem(s.hosts[0], plain)
+	s.wantItem(s.hosts[0], update)
+	if kept := owner.Items(); len(kept) != 2 || update.Seq != 2 {
+		t.Errorf("it keeps %d items, and the update took seq %d", len(kept), update.Seq)
+	}
+}

@@ -2,9 +2,13 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
+
+	"github.com/twinkad/twinkad/node/internal/state"
 )
 
 const (
@@ -26,17 +30,49 @@ type KeptItem struct {
 // KeepItem puts item soon, and again every 30 minutes until
 // [Node.WithdrawItem]. It needs no signing key, so the item may be anybody's.
 // It replaces a kept item of the same hash and a lower seq; any other
-// difference is [ErrConflict].
-func (n *Node) KeepItem(item Item) (err error) {
+// difference is [ErrConflict]. If the network turns out to have a higher seq,
+// the node keeps that instead, and so never brings an old value back.
+//
+// A serving node with a state folder has it on disk first, and goes on
+// republishing it after a restart.
+func (n *Node) KeepItem(item Item) error {
 	if err := item.Check(); err != nil {
 		return err
 	}
-	n.step(func(c *core) {
-		if err = c.mayKeepItem(&item); err == nil {
-			c.keepItem(&item)
-		}
+	return n.changeKeptItem(&item, func(c *core) error { return c.mayKeepItem(&item) })
+}
+
+// changeKeptItem keeps item if allowed does not object.
+func (n *Node) changeKeptItem(item *Item, allowed func(*core) error) (err error) {
+	turn := n.itemTurn(item.Hash())
+	turn.Lock()
+	defer turn.Unlock()
+	if n.step(func(c *core) { err = allowed(c) }); err != nil {
+		return err
+	}
+	return n.commit(keepingItem(item), func(c *core) error {
+		c.keepItem(item)
+		return nil
 	})
-	return err
+}
+
+// itemTurn is held from the check of a change to a kept item until it is made,
+// so that a lower seq cannot overtake a higher on the way to the disk.
+func (n *Node) itemTurn(hash ID) *sync.Mutex { return &n.itemTurns[int(hash[0])%len(n.itemTurns)] }
+
+// followUpdate takes the outcome of an item's round.
+func (c *core) followUpdate(outcome error) {
+	if update, ok := errors.AsType[supersededError](outcome); ok {
+		c.out.errands = append(c.out.errands, func(n *Node) {
+			// If this fails, the next round finds the update again.
+			_ = n.changeKeptItem(&update.by, func(c *core) error {
+				if c.keeper.items[update.by.Hash()] == nil {
+					return ErrNotKept
+				}
+				return c.mayKeepItem(&update.by)
+			})
+		})
+	}
 }
 
 func (c *core) mayKeepItem(item *Item) error {
@@ -80,16 +116,16 @@ func (n *Node) Items() []KeptItem {
 
 // WithdrawItem stops republishing the item at hash. Its holders serve it until
 // it expires, within two hours, unless somebody else republishes it.
-func (n *Node) WithdrawItem(_ context.Context, hash ID) (err error) {
-	n.step(func(c *core) {
-		switch k := c.keeper.items[hash]; {
-		case c.closed:
-			err = ErrClosed
-		case k == nil:
-			err = fmt.Errorf("item %s: %w", hash, ErrNotKept)
-		default:
-			c.release(k)
+func (n *Node) WithdrawItem(_ context.Context, hash ID) error {
+	turn := n.itemTurn(hash)
+	turn.Lock()
+	defer turn.Unlock()
+	return n.commit(deleting(state.Items, hash), func(c *core) error {
+		k := c.keeper.items[hash]
+		if k == nil {
+			return fmt.Errorf("item %s: %w", hash, ErrNotKept)
 		}
+		c.release(k)
+		return nil
 	})
-	return err
 }

@@ -32,7 +32,8 @@ type saved struct {
 	caches  []*savedCache
 	failing bool
 
-	restored []Announcement // until the core starts
+	restored      []Announcement // until the core starts
+	restoredItems []*Item
 }
 
 // A savedCache is one file that is written now and then.
@@ -115,7 +116,10 @@ func (n *Node) resume(c *core) {
 	for _, a := range s.restored {
 		c.keep(a)
 	}
-	s.restored = nil
+	for _, item := range s.restoredItems {
+		c.keepItem(item)
+	}
+	s.restored, s.restoredItems = nil, nil
 	s.next = c.alarms.New(func() { c.out.errands = append(c.out.errands, (*Node).saveDue) })
 	s.next.Set(c.now)
 }

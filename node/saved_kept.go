@@ -57,6 +57,13 @@ func (n *Node) restoreKept() error {
 		}
 		return ok
 	})
+	if err == nil {
+		err = s.Ledger.Each(state.Items, func(hash ID, value []byte) bool {
+			item, ok := parseKeptItem(value)
+			s.restoredItems = append(s.restoredItems, &item)
+			return ok && item.Hash() == hash
+		})
+	}
 	n.warn("some saved announcements are not being made", refusal)
 	if stranded := s.Stranded(); len(stranded) > 0 {
 		n.step(func(c *core) {
@@ -92,4 +99,21 @@ func parseAnnouncement(infohash ID, value []byte) (a Announcement, ok bool) {
 	a = Announcement{InfoHash: infohash, Port: binary.BigEndian.Uint16(value), Seed: value[2] == 1}
 	err := a.Host.UnmarshalBinary(value[3:])
 	return a, err == nil && a.Port != 0
+}
+
+// keepingItem saves an item as the length of its salt, the salt, and the rest
+// as packItem has it.
+func keepingItem(item *Item) iter.Seq[state.Change] {
+	value := packItem(append([]byte{byte(len(item.Salt))}, item.Salt...), new(item.forStore()))
+	return slices.Values([]state.Change{{Table: state.Items, Key: item.Hash(), Value: value}})
+}
+
+func parseKeptItem(value []byte) (Item, bool) {
+	if len(value) == 0 || len(value) <= int(value[0]) {
+		return Item{}, false
+	}
+	end := 1 + int(value[0])
+	held, _, ok := unpackItem(value[end:])
+	held.Salt = value[1:end]
+	return itemFromStore(&held), ok
 }

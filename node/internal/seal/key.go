@@ -78,6 +78,18 @@ func CheckKeys(keys []Key) error {
 // ReadKeys reads a key file: a key on each line, and comments after "#". Its
 // errors never quote the file.
 func ReadKeys(r io.Reader) ([]Key, error) {
+	keys, err := ReadSecrets(r, "network key", keyPrefix)
+	if err == nil {
+		err = CheckKeys(keys)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return keys, nil
+}
+
+// ReadSecrets is ReadKeys for any kind of secret, which its lines' prefix names.
+func ReadSecrets(r io.Reader, kind, prefix string) ([]Key, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
 	if err != nil {
 		return nil, err
@@ -91,17 +103,14 @@ func ReadKeys(r io.Reader) ([]Key, error) {
 		if line = strings.TrimSpace(line); line == "" {
 			continue
 		}
-		digits, prefixed := strings.CutPrefix(line, keyPrefix)
+		digits, prefixed := strings.CutPrefix(line, prefix)
 		secret, err := hex.DecodeString(digits)
 		if !prefixed || err != nil || len(secret) != len(Key{}) {
-			return nil, fmt.Errorf("line %d is not a network key, which is %q and 64 hex digits", i+1, keyPrefix)
+			return nil, fmt.Errorf("line %d is not a %s, which is %q and 64 hex digits", i+1, kind, prefix)
 		}
 		if !slices.Contains(keys, Key(secret)) {
 			keys = append(keys, Key(secret))
 		}
-	}
-	if err := CheckKeys(keys); err != nil {
-		return nil, err
 	}
 	return keys, nil
 }
