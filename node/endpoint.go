@@ -22,6 +22,8 @@ type endpoint struct {
 	table    *kbucket.Table
 	cache    *contacts.Cache
 	external poll
+	// seenOnLAN is our address as a private network last reported it.
+	seenOnLAN netip.Addr
 
 	roundTrips walk.RoundTrips
 	census     census

@@ -54,6 +54,9 @@ func (p *poll) cast(voter, addr netip.Addr) bool {
 
 // seenAs takes a node's word, in a reply, for our address.
 func (e *endpoint) seenAs(seen, by netip.Addr) {
+	if e.cfg.Private && kbucket.ScopeOf(seen) == kbucket.Local && kbucket.FamilyOf(seen) == e.family {
+		e.seenOnLAN = seen
+	}
 	before := e.external.winner
 	if kbucket.ScopeOf(seen) != kbucket.Global || kbucket.ScopeOf(by) != kbucket.Global ||
 		kbucket.FamilyOf(seen) != e.family || !e.external.cast(by, seen) {

@@ -99,14 +99,19 @@ type listing bool
 
 const listed, withdrawn listing = true, false
 
+// listingTTL is how long the node's announcements last. A command that only
+// announces keeps to the members' setting.
+func (k *keyed) listingTTL() time.Duration {
+	if k.cfg.ReadOnly && k.cfg.PeerTTL == 0 {
+		return k.cluster.PeerTTL()
+	}
+	return k.cfg.memberTTL()
+}
+
 // peerEntries stamps a record for each address that a is to be listed under.
 func (k *keyed) peerEntries(a Announcement, as listing) (entries []cluster.Entry) {
-	// A command that only announces keeps to the members' setting. A withdrawal
-	// must outlast the record, whoever made that.
-	ttl := k.cfg.memberTTL()
-	if k.cfg.ReadOnly && k.cfg.PeerTTL == 0 {
-		ttl = k.cluster.PeerTTL()
-	}
+	// A withdrawal must outlast the record, whoever made that.
+	ttl := k.listingTTL()
 	if as == listed {
 		k.keeper.period = ttl / 2
 	} else {
