@@ -24,6 +24,7 @@ func serveCommand() *cli.Command {
 		Usage:       "run a node that answers queries and holds data for others",
 		Description: "Listens on UDP port 6881 of every address, unless --listen says otherwise, until stopped.",
 		Flags: nodeFlags(append(memberFlags(),
+			trackerFlag(),
 			&cli.StringFlag{
 				Name: "memory-limit", EnvVars: variable("memory-limit"), DefaultText: "256MiB",
 				Usage: "hold at most `SIZE` of data for others",
@@ -54,12 +55,16 @@ func serve(c *cli.Context) error {
 	for _, addr := range n.Addrs() {
 		log.Info("listening", "addr", addr)
 	}
+	stopTracker, err := startTracker(c, n, log)
+	if err != nil {
+		return errors.Join(err, n.Close())
+	}
 	if timeout := c.Duration("timeout"); timeout > 0 {
 		warnIfNotJoined(ctx, n, timeout, log)
 	}
 	<-ctx.Done()
 	log.Info("stopping")
-	return n.Close()
+	return errors.Join(stopTracker(), n.Close())
 }
 
 func serveConfig(c *cli.Context) (node.Config, error) {
