@@ -42,6 +42,7 @@ func topics() []topic {
 		{"lookup", "six_of_eight_p50_ms", "Lookup: six of eight peers", "median, emulated swarm; less is better", " ms", false},
 		{"announce", "six_of_eight_p50_ms", "Announce: on six of the closest eight", "median, emulated swarm; less is better", " ms", false},
 		{"lookup", "queries_each", "Lookup: cost", "queries each, upkeep included; less is better", "", false},
+		{"tracker", "announces_per_cpu_s", "UDP tracker", "repeat announces per CPU second; more is better", "", true},
 	}
 }
 

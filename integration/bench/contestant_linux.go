@@ -66,13 +66,17 @@ func (in invocation) start() (*contestant, error) {
 	case "anacrolix", "echo":
 		program = []string{self}
 	}
-	if in.core != "" {
-		program = append([]string{"taskset", "-c", in.core}, program...)
-	}
 	common := []string{in.verb, "--listen", listenAddr().String(), "--bootstrap", in.bootstrap.String()}
+	return launch(slices.Concat(program, common, words[1:], in.args), in.core, "TWINKAD_STATE_DIR="+state, roleVariable+"="+words[0])
+}
 
-	c := &contestant{cmd: exec.Command(program[0], slices.Concat(program[1:], common, words[1:], in.args)...)}
-	c.cmd.Env = append(os.Environ(), "TWINKAD_STATE_DIR="+state, roleVariable+"="+words[0])
+// launch runs a command line, pinned to core unless that is "".
+func launch(words []string, core string, env ...string) (c *contestant, err error) {
+	if core != "" {
+		words = append([]string{"taskset", "-c", core}, words...)
+	}
+	c = &contestant{cmd: exec.Command(words[0], words[1:]...)}
+	c.cmd.Env = append(os.Environ(), env...)
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	c.cmd.Stderr = &c.stderr
 	if c.stdin, err = c.cmd.StdinPipe(); err != nil {

@@ -9,7 +9,8 @@
 //
 // Each node runs in a network namespace that holds only the loopback range, so
 // nothing can reach another host. Measuring needs Linux, two cores, and
-// Debian's python3-libtorrent; and root, unless user namespaces are allowed.
+// Debian's python3-libtorrent and opentracker; and root, unless user namespaces
+// are allowed.
 package main
 
 import (
@@ -97,7 +98,8 @@ func printUsage(w io.Writer) {
 
 %s
 A NODE is twinkad (built from this tree), libtorrent, anacrolix, echo (which does
-no work), or the path of a twinkad. It may have flags: 'twinkad --single'.
+no work), opentracker (for tracker), or the path of a twinkad. It may have
+flags: 'twinkad --single'.
 
 `, &verbs)
 }

@@ -25,6 +25,7 @@ func measures() []measure {
 		{"store", "resident memory per stored infohash", all, false, defineStore},
 		{"lookup", "time to find the peers of rare torrents in an emulated swarm", all, true, defineLookup},
 		{"announce", "time to reach a torrent's closest nodes in an emulated swarm", all, true, defineAnnounce},
+		{"tracker", "repeat announces per CPU second, by UDP tracker", []string{"twinkad", "opentracker"}, false, defineTracker},
 	}
 }
 
@@ -62,7 +63,7 @@ func measureAll(ctx context.Context, plans []plan, to archive) error {
 	return errors.Join(failures...)
 }
 
-// prepare builds twinkad in scratch and looks for libtorrent, if plans name them.
+// prepare builds twinkad in scratch and looks for the others, if plans name them.
 func prepare(ctx context.Context, plans []plan, scratch string) error {
 	var programs []string
 	for _, p := range plans {
@@ -72,6 +73,9 @@ func prepare(ctx context.Context, plans []plan, scratch string) error {
 	}
 	if slices.Contains(programs, "libtorrent") && exec.CommandContext(ctx, python, "-I", "-c", "import libtorrent").Run() != nil {
 		return errors.New("libtorrent is missing: install python3-libtorrent, or name the other nodes")
+	}
+	if _, err := exec.LookPath("opentracker"); err != nil && slices.Contains(programs, "opentracker") {
+		return errors.New("opentracker is missing: install it, or name the other nodes")
 	}
 	if slices.Contains(programs, "twinkad") {
 		build := exec.CommandContext(ctx, "go", "build", "-o", scratch, "github.com/twinkad/twinkad/cmd/twinkad")
