@@ -104,7 +104,7 @@ func (e *endpoint) settle(from netip.AddrPort, m *krpc.Message) {
 	}
 	e.exchanges.remove(t)
 	e.traffic.Replies++
-	e.scheduler.window.answered(x.sent)
+	e.scheduler.window.answered(x.sent, e.now)
 	e.roundTrips.Add(e.now.Sub(x.sent))
 	e.lastReply, e.trouble.failures, e.trouble.paused, e.joining.silences = e.now, 0, time.Time{}, 0
 	delete(e.upkeep.vetting, from)
