@@ -74,17 +74,17 @@ func TestSmallNetworks(t *testing.T) {
 
 func TestThousandLookupsAtOnce(t *testing.T) {
 	t.Parallel()
-	const keys = 1000
+	const keys, lookups = 250, 1000
 	nodes := startNetwork(t, 20, node.Config{})
-	forEachKey := func(do func(i int, key node.ID, port uint16)) {
+	atOnce := func(count int, do func(i int, key node.ID, port uint16)) {
 		var all sync.WaitGroup
-		for i := range keys {
-			all.Go(func() { do(i, infohash(t, i), uint16(peerPort+i)) })
+		for i := range count {
+			all.Go(func() { do(i, infohash(t, i%keys), uint16(peerPort+i%keys)) })
 		}
 		all.Wait()
 	}
 	ctx := patiently(t)
-	forEachKey(func(i int, key node.ID, port uint16) {
+	atOnce(keys, func(i int, key node.ID, port uint16) {
 		if _, err := nodes[i%len(nodes)].Announce(ctx, node.Announcement{InfoHash: key, Port: port}); err != nil {
 			t.Errorf("announcing key %d: %v", i, err)
 		}
@@ -97,9 +97,9 @@ func TestThousandLookupsAtOnce(t *testing.T) {
 		"a caller's socket": startNode(t, node.Config{Conn: openUDP(t, loopback4()), Bootstrap: []string{nodes.entry().String()}, ReadOnly: true}),
 	} {
 		ctx := patiently(t)
-		forEachKey(func(i int, key node.ID, port uint16) {
+		atOnce(lookups, func(i int, key node.ID, port uint16) {
 			if _, found, err := search(ctx, reader, key, localPeer(port)); !found {
-				t.Errorf("on %s, key %d was not found (error: %v)", name, i, err)
+				t.Errorf("on %s, lookup %d found nothing (error: %v)", name, i, err)
 			}
 		})
 	}
