@@ -7,7 +7,7 @@ import (
 	"net/netip"
 )
 
-// newUDPWire returns a plain wire, since only Linux has batched calls in x/net.
+// newUDPWire returns a plain wire, since only Linux has batched calls.
 func newUDPWire(udp *net.UDPConn, _ []netip.AddrPort) (wire, error) {
 	return &plainWire{conn: udp}, nil
 }

@@ -7,113 +7,102 @@ import (
 
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
+	"golang.org/x/sys/unix"
 
 	"github.com/twinkad/twinkad/node/internal/platform"
 )
 
-// minReadWidth is how many datagrams a quiet socket asks for at a time.
-const minReadWidth = 4
-
-// A batchConn is an ipv4 or an ipv6 PacketConn, which share their Message type.
-type batchConn interface {
-	ReadBatch([]ipv4.Message, int) (int, error)
-	WriteBatch([]ipv4.Message, int) (int, error)
+// A batchWire moves many datagrams a call, with recvmmsg and sendmmsg. It has
+// one reader; fork gives another.
+type batchWire struct {
+	*batchSocket
+	in      *vector
+	buffers [batchSize][readBuffer]byte
+	control [batchSize][controlBuffer]byte
+	batch   [batchSize]platform.Datagram
+	used    int // slots that the last read filled
 }
 
-// A batchWire moves many datagrams a call, with recvmmsg and sendmmsg.
-type batchWire struct {
-	conn     batchConn
+// A batchSocket is what the readers and writers of one socket share.
+type batchSocket struct {
 	wildcard bool
-
-	// width is how many messages the next read offers. x/net prepares every
-	// one that it is offered, so width follows the size of recent batches.
-	width    int
-	messages [batchSize]ipv4.Message
-	batch    [batchSize]platform.Datagram
-
+	inet6    bool
+	receiver func() *vector
 	outboxes sync.Pool // of *outbox
 }
 
 // An outbox is the memory that one write lends to the kernel.
 type outbox struct {
-	messages [batchSize]ipv4.Message
-	slots    [batchSize]struct {
-		data   [1][]byte
-		ip     [16]byte
-		to     net.UDPAddr
-		source sourceControl
-	}
+	*vector
+	sources [batchSize]sourceControl
 }
 
 // newUDPWire returns the fastest wire for udp, which is bound to sockets.
 func newUDPWire(udp *net.UDPConn, sockets []netip.AddrPort) (wire, error) {
-	w := &batchWire{wildcard: sockets[0].Addr().IsUnspecified(), width: minReadWidth}
-	w.outboxes.New = func() any { return new(outbox) }
+	raw, err := udp.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	s := &batchSocket{wildcard: sockets[0].Addr().IsUnspecified(), inet6: sockets[len(sockets)-1].Addr().Is6()}
+	s.receiver = func() *vector { return newVector(raw, unix.SYS_RECVMMSG, raw.Read) }
+	s.outboxes.New = func() any { return &outbox{vector: newVector(raw, unix.SYS_SENDMMSG, raw.Write)} }
 	for _, socket := range sockets {
-		var err error
-		if socket.Addr().Is4() {
-			c := ipv4.NewPacketConn(udp)
-			if w.conn = c; w.wildcard {
-				err = c.SetControlMessage(ipv4.FlagDst, true)
-			}
-		} else {
-			c := ipv6.NewPacketConn(udp)
-			if w.conn = c; w.wildcard {
-				err = c.SetControlMessage(ipv6.FlagDst, true)
-			}
+		switch {
+		case !s.wildcard:
+		case socket.Addr().Is4():
+			err = ipv4.NewPacketConn(udp).SetControlMessage(ipv4.FlagDst, true)
+		default:
+			err = ipv6.NewPacketConn(udp).SetControlMessage(ipv6.FlagDst, true)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	buffers := make([][readBuffer]byte, batchSize)
-	for i := range w.messages {
-		w.messages[i].Buffers = [][]byte{buffers[i][:]}
+	return s.fork(), nil
+}
+
+func (s *batchSocket) fork() forkedWire {
+	return &batchWire{batchSocket: s, in: s.receiver(), used: batchSize}
+}
+
+func (w *batchWire) read() ([]platform.Datagram, error) { return w.receive(true) }
+
+func (w *batchWire) poll() ([]platform.Datagram, error) { return w.receive(false) }
+
+func (w *batchWire) receive(wait bool) ([]platform.Datagram, error) {
+	for i := range w.used {
+		var control []byte
 		if w.wildcard {
-			w.messages[i].OOB = make([]byte, controlBuffer)
+			control = w.control[i][:]
 		}
+		w.in.prepare(i, w.buffers[i][:], control)
 	}
-	return w, nil
-}
-
-func (w *batchWire) read() ([]platform.Datagram, error) {
-	n, err := w.conn.ReadBatch(w.messages[:w.width], 0)
-	if err != nil {
-		return nil, err
-	}
-	w.width = min(max(2*n, w.width-w.width/4, minReadWidth), batchSize)
-	for i := range n {
-		m := &w.messages[i]
+	var err error
+	w.used, err = w.in.transfer(batchSize, wait)
+	for i := range w.used {
+		header := &w.in.headers[i]
 		w.batch[i] = platform.Datagram{
-			Remote: addrPortOf(m.Addr),
-			Local:  destination(m.OOB[:m.NN]),
-			Data:   m.Buffers[0][:m.N],
+			Remote: w.in.addr(i),
+			Local:  destination(w.control[i][:header.Hdr.Controllen]),
+			Data:   w.buffers[i][:header.Len],
 		}
 	}
-	return w.batch[:n], nil
+	return w.batch[:w.used], err
 }
 
-func (w *batchWire) write(batch []platform.Datagram) (int, error) {
-	out := w.outboxes.Get().(*outbox)
-	defer w.outboxes.Put(out)
+// write relies on sendmmsg to report an error only for the first datagram. At a
+// later one it stops short, and the caller's next write starts there.
+func (s *batchSocket) write(batch []platform.Datagram) (int, error) {
+	out := s.outboxes.Get().(*outbox)
+	defer s.outboxes.Put(out)
 	for i := range batch {
-		d, m, slot := &batch[i], &out.messages[i], &out.slots[i]
-		slot.data[0] = d.Data
-		slot.ip = d.Remote.Addr().As16()
-		slot.to = net.UDPAddr{IP: slot.ip[:], Port: int(d.Remote.Port()), Zone: d.Remote.Addr().Zone()}
-		m.Buffers, m.Addr, m.OOB = slot.data[:], &slot.to, nil
-		if w.wildcard && d.Local.IsValid() {
-			m.OOB = slot.source.from(d.Local)
+		d := &batch[i]
+		var control []byte
+		if s.wildcard && d.Local.IsValid() {
+			control = out.sources[i].from(d.Local)
 		}
+		out.prepare(i, d.Data, control)
+		out.setAddr(i, d.Remote, s.inet6)
 	}
-	// sendmmsg reports an error only for the first datagram. At a later one it
-	// stops short, and the caller's next write starts there.
-	n, err := w.conn.WriteBatch(out.messages[:len(batch)], 0)
-	for i := range batch {
-		out.slots[i].data[0] = nil
-	}
-	if err != nil {
-		return 0, err
-	}
-	return n, nil
+	return out.transfer(len(batch), true)
 }

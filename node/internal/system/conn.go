@@ -95,15 +95,18 @@ func (c *conn) sockets() []netip.AddrPort {
 }
 
 // deliver hands m what arrives, until life ends or the connection is closed.
-func (c *conn) deliver(life context.Context, m platform.Machine) {
+func (c *conn) deliver(life context.Context, m platform.Machine, spawn func(func())) {
+	help := crew{conn: c, machine: m, life: life, spawn: spawn, backlog: make(chan struct{})}
+	help.wire, _ = c.wire.(forkedWire)
 	failures, pause := 0, firstPause
 	for life.Err() == nil {
 		batch, err := c.wire.read()
 		if err == nil {
 			failures, pause = 0, firstPause
-			if batch = c.admit(batch); len(batch) > 0 {
-				m.Receive(batch)
+			if len(batch) == batchSize && help.wire != nil {
+				help.summon()
 			}
+			c.hand(batch, m)
 			continue
 		}
 		if errors.Is(err, net.ErrClosed) {
@@ -116,6 +119,12 @@ func (c *conn) deliver(life context.Context, m platform.Machine) {
 			}
 			pause = min(2*pause, longestPause)
 		}
+	}
+}
+
+func (c *conn) hand(batch []platform.Datagram, m platform.Machine) {
+	if batch = c.admit(batch); len(batch) > 0 {
+		m.Receive(batch)
 	}
 }
 

@@ -109,6 +109,6 @@ func (s *System) groupConn(socket int) (*groupConn, error) {
 	// Its datagrams are read as those of a connection bound to the group.
 	c := &conn{packets: packets, wire: &plainWire{conn: packets}, bound: group, firstSocket: socket}
 	context.AfterFunc(s.life, func() { packets.Close() })
-	s.Go(func() { c.deliver(s.life, s.groups.machine) })
+	s.Go(func() { c.deliver(s.life, s.groups.machine, s.Go) })
 	return g, nil
 }

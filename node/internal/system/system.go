@@ -59,7 +59,7 @@ func (s *System) Sockets() []netip.AddrPort { return s.sockets }
 func (s *System) Run(m platform.Machine) {
 	s.groups.machine = m
 	for _, c := range s.conns {
-		s.Go(func() { c.deliver(s.life, m) })
+		s.Go(func() { c.deliver(s.life, m, s.Go) })
 	}
 	s.Go(func() {
 		for {

@@ -159,7 +159,8 @@ func TestLongDatagramsAreDropped(t *testing.T) {
 	})
 }
 
-func TestBacklogArrivesWholeAndInOrder(t *testing.T) {
+// A backlog is shared among readers, so only its order may change.
+func TestBacklogArrivesWhole(t *testing.T) {
 	const count = 2*batchSize + 3
 	onEachPath(t, func(t *testing.T, s *System) {
 		conn := client(t)
@@ -167,10 +168,13 @@ func TestBacklogArrivesWholeAndInOrder(t *testing.T) {
 			send(t, conn, s.Sockets()[0], []byte{byte(i)})
 		}
 		runEcho(t, s)
+		var seen [count]bool
 		for i := range count {
-			if data, _ := receive(t, conn); !bytes.Equal(data, []byte{byte(i)}) {
+			data, _ := receive(t, conn)
+			if len(data) != 1 || int(data[0]) >= count || seen[data[0]] {
 				t.Fatalf("reply %d is %v", i, data)
 			}
+			seen[data[0]] = true
 		}
 	})
 }
