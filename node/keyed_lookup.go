@@ -82,7 +82,7 @@ func (f *fetch) step(*job) (wake time.Time, done bool) {
 }
 
 func (f *fetch) plan() {
-	holders := f.keyed.cluster.Holders(f.key, f.cfg.Single)
+	holders := f.keyed.cluster.Sources(f.key, f.cfg.Single, f.now)
 	f.asks = make([]ask, 0, len(holders))
 	for _, h := range holders {
 		if h.Self {

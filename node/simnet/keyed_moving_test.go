@@ -74,6 +74,20 @@ func TestANewHostTakesItsShareAndNoMoreMoves(t *testing.T) {
 	}
 }
 
+func TestLookupsSucceedWhileManyJoinAFew(t *testing.T) {
+	const keys = 200
+	c := newCluster(t, 2, node.Config{Replicas: 2})
+	c.announceOnce(keys)
+	c.Sleep(time.Minute)
+	for range 20 {
+		c.add(c.config)
+	}
+	for range 10 {
+		c.Sleep(50 * time.Millisecond)
+		c.wantFound(keys)
+	}
+}
+
 func TestCopiesAreRestoredAfterAThirdDie(t *testing.T) {
 	t.Parallel()
 	const hosts, keys, copies = 30, 2000, 16

@@ -72,6 +72,7 @@ func New(config Config, now time.Time) *Cluster {
 	c := &Cluster{config: config, random: rand.New(rand.NewChaCha8(config.Seed)), now: now}
 	c.exchange = newExchange(c.random)
 	c.gossip = gossip{nextProbe: now, greeting: make(map[netip.AddrPort]bool)}
+	c.handoff.restored = c.held() > 0
 	c.become(config.Self)
 	return c
 }

@@ -13,6 +13,11 @@ const (
 	// for them, though no longer than it takes to find a suspect dead.
 	maxSettle = 10 * time.Second
 
+	// A host that starts with saved entries may be one of a whole cluster that is
+	// coming back. Acting on each arrival would copy everything to the first few,
+	// so it waits for a lull.
+	restartLull, maxRestartWait = 10 * time.Second, time.Minute
+
 	// farewell is how long a leaving host waits for members to hear of it, when
 	// it has nothing more to hand on. It allows one loss.
 	farewell = 3 * minTimeout / 2
@@ -26,11 +31,12 @@ const (
 type handoff struct {
 	// from is the ring by which our entries were last placed. It is nil while
 	// that is unknown, as when they were loaded from disk.
-	from    *ring
-	since   time.Time // of the first change not yet acted on
-	due     time.Time
-	leftAt  time.Time
-	refused bool // in leaving, some entry found no home
+	from     *ring
+	restored bool      // they were, and we have yet to act
+	since    time.Time // of the first change not yet acted on
+	due      time.Time
+	leftAt   time.Time
+	refused  bool // in leaving, some entry found no home
 }
 
 func (h *handoff) pending() bool { return !h.due.IsZero() }
@@ -40,10 +46,13 @@ func (c *Cluster) scheduleHandoff() {
 	if c.held() == 0 {
 		h.from = nil
 	}
+	if !h.pending() {
+		h.since, h.due = c.now, c.now.Add(settleFor)
+	}
 	if c.leaving() {
 		h.due = c.now
-	} else if !h.pending() {
-		h.since, h.due = c.now, c.now.Add(settleFor)
+	} else if h.restored {
+		h.due = earlier(c.now.Add(restartLull), h.since.Add(maxRestartWait))
 	}
 }
 
@@ -56,7 +65,7 @@ func (c *Cluster) tickHandoff() {
 		h.due = c.now.Add(settleFor)
 		return
 	}
-	h.due, h.refused = time.Time{}, false
+	h.due, h.refused, h.restored = time.Time{}, false, false
 	to := c.currentRing()
 	if len(to.hosts) == 0 || c.held() == 0 {
 		return

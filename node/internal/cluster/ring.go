@@ -189,6 +189,28 @@ func (c *Cluster) Holders(key kbucket.ID, single bool) []Holder {
 	return holders
 }
 
+// youngFor is longer than a new member waits for its share.
+const youngFor = 2 * maxSettle
+
+// Sources lists the members to read a key from. They are its holders, and if
+// those have all just started, also the closest member that has not: it was a
+// holder before they came, and may not have handed the key on yet.
+func (c *Cluster) Sources(key kbucket.ID, single bool, now time.Time) []Holder {
+	holders, r := c.Holders(key, single), c.currentRing()
+	// A member's version is about when it started.
+	isOld := func(m *member) bool { return now.Sub(time.UnixMilli(int64(m.version))) > youngFor }
+	if slices.ContainsFunc(holders, func(h Holder) bool { return isOld(c.find(h.ID)) }) ||
+		!slices.ContainsFunc(r.hosts, func(h host) bool { return isOld(h.member) }) {
+		return holders
+	}
+	for want := 1; ; want *= 2 {
+		closest := r.closest(nil, min(want, len(r.hosts)), key.Prefix(), r.positions, 1<<63)
+		if i := slices.IndexFunc(closest, isOld); i >= 0 {
+			return append(holders, c.holder(closest[i], false))
+		}
+	}
+}
+
 func (c *Cluster) holder(m *member, twin bool) Holder {
 	return Holder{Contact: kbucket.Contact{ID: m.ID, Addr: m.Addr}, Twin: twin, Self: m == c.self, Suspect: m.State == Suspect}
 }

@@ -175,7 +175,7 @@ func (c *Cluster) store(e Entry, from netip.Addr) outcome {
 		return full
 	case changed:
 		c.repair.dirty = true
-		if c.handoff.from == nil {
+		if c.handoff.from == nil && !c.handoff.restored {
 			c.handoff.from = c.currentRing()
 		}
 	}
