@@ -73,6 +73,8 @@ func (l *Ledger) commit(changes []Change) error {
 		return fs.ErrClosed
 	case l.broken != nil:
 		return l.broken
+	case l.db == nil && !slices.ContainsFunc(changes, func(c Change) bool { return c.Value != nil }):
+		return nil // there is nothing to delete
 	}
 	err := l.guard(func() error {
 		if l.db == nil {

@@ -144,11 +144,12 @@ func (f *Folder) prune() {
 	}
 }
 
-// Stranded lists the ledgers of other networks, if this one has none: the sign
-// of an operator who has changed networks without meaning to.
+// Stranded lists the ledgers of other networks, if this one has none, which is
+// the sign of an operator who has changed networks without meaning to. It also
+// lists any that the configuration means as much as the one in use.
 func (f *Folder) Stranded() (paths []string) {
 	for _, h := range f.others {
-		if h.hasLedger() && !f.home.hasLedger() {
+		if h.hasLedger() && !f.home.hasLedger() || h.claim(f.current, true) == keeping {
 			paths = append(paths, filepath.Join(h.path, ledgerName))
 		}
 	}
