@@ -1,8 +1,11 @@
 package node_test
 
 import (
+	"encoding/binary"
 	"errors"
+	"math"
 	"math/rand/v2"
+	"net"
 	"net/netip"
 	"sync"
 	"testing"
@@ -29,14 +32,11 @@ func prefill[T any](b *testing.B, count int, cache func(*state.Folder) *state.Ca
 	return cfg
 }
 
-// nobody is the discard port, which the saved records name so that nothing answers.
-func nobody() netip.AddrPort { return netip.MustParseAddrPort("127.0.0.1:9") }
-
 func millionHeld(b *testing.B) node.Config {
-	now := time.Now()
+	now, peer := time.Now(), netip.MustParseAddrPort("10.0.0.1:6881")
 	return prefill(b, 1_000_000, func(f *state.Folder) *state.Cache[bloomstore.Record] { return &f.Peers },
 		func(id kbucket.ID) bloomstore.Record {
-			return bloomstore.Record{Key: id, Peer: nobody(), Stamp: now, TTL: time.Hour}
+			return bloomstore.Record{Key: id, Peer: peer, Stamp: now, TTL: time.Hour}
 		})
 }
 
@@ -71,10 +71,15 @@ func BenchmarkSavedReadyWithAMillionKept(b *testing.B) {
 }
 
 func BenchmarkSavedStartWithAFullContactCache(b *testing.B) {
-	now := time.Now()
+	silent, err := net.ListenPacket("udp", "127.0.0.1:0")
+	mustSucceed(b, err)
+	defer silent.Close()
+	now, addr, position := time.Now(), netip.MustParseAddrPort(silent.LocalAddr().String()), uint32(0)
 	cfg := prefill(b, contacts.MaxEntries, func(f *state.Folder) *state.Cache[contacts.Entry] { return &f.Contacts },
 		func(id kbucket.ID) contacts.Entry {
-			return contacts.Entry{Contact: kbucket.Contact{ID: id, Addr: nobody()}, Seen: now}
+			binary.BigEndian.PutUint32(id[:], position) // in order, as a node saves them
+			position += math.MaxUint32 / contacts.MaxEntries
+			return contacts.Entry{Contact: kbucket.Contact{ID: id, Addr: addr}, Seen: now}
 		})
 	cfg.ReadOnly = true
 	timeStart(b, cfg, func(*node.Node) {})

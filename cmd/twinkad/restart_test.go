@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,6 +55,12 @@ func TestAllServersStoppedAndRestarted(t *testing.T) {
 			}
 			for _, p := range servers {
 				p.exits(exitDone)
+			}
+			// Or a node of another test could take an old port, and be drawn in.
+			for addr := range strings.SplitSeq(entry, ",") {
+				if old, err := net.ListenPacket("udp", addr); err == nil {
+					defer old.Close()
+				}
 			}
 			_, entry = serve()
 			run("lookup", append([]string{"--bootstrap", entry}, keys...)...).exits(exitDone)
