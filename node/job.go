@@ -219,6 +219,10 @@ func (c *core) admit() {
 				s.admission.SetBy(due)
 				return
 			}
+			if c.keeper.mustPause(c.now) {
+				s.admission.SetBy(c.now.Add(time.Microsecond))
+				return
+			}
 			priority = background
 		}
 		if retry := c.roomFor(priority); retry.After(c.now) {

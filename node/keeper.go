@@ -32,6 +32,9 @@ type keeper struct {
 	// promised is how many announcements are on their way to the disk.
 	promised int
 
+	step  time.Time // of the latest try at a round
+	tries int       // in that step
+
 	cost     float64 // queries in a round, smoothed
 	warnedOf int     // the rate last named as needed
 }
@@ -132,6 +135,18 @@ func (kp *keeper) pop() *kept {
 	k, _ := heap.Pop(&kp.queue).(*kept)
 	k.due = time.Time{}
 	return k
+}
+
+// mustPause counts a try at a round, and reports whether one step has had
+// enough. A node that is alone ends each round at once, and would otherwise
+// hold its lock for seconds.
+func (kp *keeper) mustPause(now time.Time) bool {
+	const perStep = 256 // about a millisecond
+	if !now.Equal(kp.step) {
+		kp.step, kp.tries = now, 0
+	}
+	kp.tries++
+	return kp.tries > perStep
 }
 
 // renewNext starts the round that is due first.

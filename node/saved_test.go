@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"crypto/ed25519"
 	"crypto/sha1"
 	"errors"
 	"fmt"
@@ -380,6 +381,56 @@ func TestStateSurvivesKeyRotation(t *testing.T) {
 	if got := keptBy(h.Node); !slices.Equal(got, []node.Announcement{a}) || h.Status().Endpoints[0].ID != id {
 		t.Errorf("after rotation it keeps %v, as %s and not %s", got, h.Status().Endpoints[0].ID, id)
 	}
+}
+
+// fixtureFolder is a state folder with the ledger that the first release wrote
+// for fixtureKept, which is never written again.
+func fixtureFolder(t *testing.T, s *site) (cfg node.Config, ledger string) {
+	cfg = s.config(0)
+	mustSucceed(t, s.start(cfg).Close())
+	file, err := os.ReadFile("internal/state/testdata/v1/kept.db")
+	mustSucceed(t, err)
+	ledger = filepath.Join(filepath.Dir(savedFile(t, cfg.StateDir, "network.json")), "kept.db")
+	mustSucceed(t, os.WriteFile(ledger, file, 0o600))
+	return cfg, ledger
+}
+
+func fixtureKept() ([]node.Announcement, []node.Item) {
+	announcements := []node.Announcement{
+		{InfoHash: node.ID{1}, Port: 6881},
+		{InfoHash: node.ID{2}, Port: 65535, Seed: true, Host: netip.MustParseAddr("192.0.2.1")},
+		{InfoHash: node.ID{3}, Port: 1, Host: netip.MustParseAddr("2001:db8::1")},
+	}
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	return announcements, []node.Item{{Value: node.BytesValue([]byte("plain"))}, node.Sign(key, "salt", 7, node.BytesValue([]byte("signed")))}
+}
+
+func TestLedgerOfVersion1(t *testing.T) {
+	s := newSite(t, savedNetworks()["keyed"])
+	cfg, _ := fixtureFolder(t, s)
+	h := s.start(cfg)
+	announcements, items := fixtureKept()
+	if got := keptBy(h.Node); !slices.Equal(got, announcements) {
+		t.Errorf("keeps %v", got)
+	}
+	got := h.Items()
+	if len(got) != len(items) || slices.ContainsFunc(got, func(k node.KeptItem) bool { return !slices.Contains(items, k.Item) }) {
+		t.Errorf("keeps %v", got)
+	}
+}
+
+func TestDamagedLedgerStopsOnlyAServingNode(t *testing.T) {
+	s := newSite(t, savedNetworks()["keyed"])
+	cfg, ledger := fixtureFolder(t, s)
+	mustSucceed(t, os.Truncate(ledger, 9000))
+	if _, err := s.Start(cfg); !errors.Is(err, node.ErrState) || !strings.Contains(err.Error(), ledger+" is damaged") {
+		t.Errorf("got %v", err)
+	}
+	command := cfg
+	command.ReadOnly = true
+	mustSucceed(t, s.start(command).Close())
+	mustSucceed(t, os.Rename(ledger, ledger+".damaged")) // as the error advises
+	mustSucceed(t, s.start(cfg).Keep(numbered(1)))
 }
 
 // onLoopback is a private node on real sockets.
