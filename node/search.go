@@ -216,7 +216,8 @@ func (s *search) report(event Event, c *walk.Candidate) {
 type searches []*search
 
 // step moves them all on. They are done when each is; but a family that is
-// silent does not keep the other's result waiting.
+// silent does not keep the other's result waiting, and a network that is
+// silent is not tried for longer than a reply can take.
 func (ss searches) step(j *job) (wake time.Time, done bool) {
 	var heard, busy [2]bool // by family
 	for _, s := range ss {
@@ -229,6 +230,10 @@ func (ss searches) step(j *job) (wake time.Time, done bool) {
 			grace := j.began.Add(silentFamilyGrace)
 			return earliest(wake, grace), !grace.After(j.now)
 		}
+	}
+	if (busy[0] || busy[1]) && !j.heardSince(j.began) && !j.seeds.awaited() {
+		end := j.began.Add(patience)
+		return earliest(wake, end), !end.After(j.now)
 	}
 	return wake, !busy[0] && !busy[1]
 }

@@ -8,6 +8,6 @@ import (
 )
 
 // newUDPWire returns a plain wire, since only Linux has batched calls.
-func newUDPWire(udp *net.UDPConn, _ []netip.AddrPort) (wire, error) {
+func newUDPWire(udp *net.UDPConn, _ []netip.AddrPort, _ bool) (wire, error) {
 	return &plainWire{conn: udp}, nil
 }

@@ -1,9 +1,11 @@
 package system
 
 import (
+	"errors"
 	"net"
 	"net/netip"
 	"sync"
+	"syscall"
 
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
@@ -25,10 +27,11 @@ type batchWire struct {
 
 // A batchSocket is what the readers and writers of one socket share.
 type batchSocket struct {
-	wildcard bool
-	inet6    bool
-	receiver func() *vector
-	outboxes sync.Pool // of *outbox
+	wildcard     bool
+	inet6        bool
+	unfragmented bool // to begin with
+	receiver     func() *vector
+	outboxes     sync.Pool // of *outbox
 }
 
 // An outbox is the memory that one write lends to the kernel.
@@ -38,7 +41,7 @@ type outbox struct {
 }
 
 // newUDPWire returns the fastest wire for udp, which is bound to sockets.
-func newUDPWire(udp *net.UDPConn, sockets []netip.AddrPort) (wire, error) {
+func newUDPWire(udp *net.UDPConn, sockets []netip.AddrPort, adopted bool) (wire, error) {
 	raw, err := udp.SyscallConn()
 	if err != nil {
 		return nil, err
@@ -58,7 +61,17 @@ func newUDPWire(udp *net.UDPConn, sockets []netip.AddrPort) (wire, error) {
 			return nil, err
 		}
 	}
+	s.unfragmented = !adopted && !s.inet6 && setFragmenting(raw, unix.IP_PMTUDISC_DO) == nil
 	return s.fork(), nil
+}
+
+// setFragmenting sets what becomes of an IPv4 datagram too long for its path.
+// Promising not to fragment spares the kernel a keyed hash for each datagram's
+// ID, a twenty-fifth of a reply's cost. The first that is refused for its
+// length ends the promise.
+func setFragmenting(conn syscall.RawConn, mode int) (err error) {
+	failure := conn.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MTU_DISCOVER, mode) })
+	return errors.Join(failure, err)
 }
 
 func (s *batchSocket) fork() forkedWire {
@@ -104,5 +117,9 @@ func (s *batchSocket) write(batch []platform.Datagram) (int, error) {
 		out.prepare(i, d.Data, control)
 		out.setAddr(i, d.Remote, s.inet6)
 	}
-	return out.transfer(len(batch), true)
+	n, err := out.transfer(len(batch), true)
+	if s.unfragmented && errors.Is(err, unix.EMSGSIZE) && setFragmenting(out.conn, unix.IP_PMTUDISC_WANT) == nil {
+		return out.transfer(len(batch), true)
+	}
+	return n, err
 }

@@ -53,12 +53,12 @@ type conn struct {
 	firstSocket int
 }
 
-func newConn(packets net.PacketConn) (*conn, error) {
+func newConn(packets net.PacketConn, adopted bool) (*conn, error) {
 	bound := addrPortOf(packets.LocalAddr())
 	if !bound.IsValid() {
 		return nil, fmt.Errorf("the connection's address, %q, is not an IP address and port", packets.LocalAddr())
 	}
-	c := &conn{packets: packets, bound: bound}
+	c := &conn{packets: packets, bound: bound, adopted: adopted}
 	c.dualStack = bound.Addr() == netip.IPv6Unspecified() && !refusesIPv4(packets)
 	udp, ok := packets.(*net.UDPConn)
 	if !ok {
@@ -66,7 +66,7 @@ func newConn(packets net.PacketConn) (*conn, error) {
 		return c, nil
 	}
 	var err error
-	c.wire, err = newUDPWire(udp, c.sockets())
+	c.wire, err = newUDPWire(udp, c.sockets(), adopted)
 	return c, err
 }
 

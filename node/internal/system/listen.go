@@ -72,7 +72,7 @@ func appendBound(conns []*conn, addr netip.AddrPort) ([]*conn, error) {
 	}
 	growBuffer(udp.SetReadBuffer)
 	growBuffer(udp.SetWriteBuffer)
-	c, err := newConn(udp)
+	c, err := newConn(udp, false)
 	if err != nil {
 		return conns, errors.Join(err, udp.Close())
 	}
@@ -100,11 +100,10 @@ func Adopt(packets net.PacketConn) (*System, error) {
 	if err := packets.SetReadDeadline(time.Time{}); err != nil {
 		return nil, fmt.Errorf("the connection must be open and support read deadlines: %w", err)
 	}
-	c, err := newConn(packets)
+	c, err := newConn(packets, true)
 	if err != nil {
 		return nil, err
 	}
-	c.adopted = true
 	return newSystem([]*conn{c}), nil
 }
 
