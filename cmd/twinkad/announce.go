@@ -24,7 +24,8 @@ func announceCommand() *cli.Command {
 		Name:      "announce",
 		Usage:     "list this host as a peer of torrents",
 		ArgsUsage: targetsUsage,
-		Description: "Prints INFOHASH N copies when a torrent is stored, and keeps it announced until stopped.\n\n" +
+		Description: "Prints INFOHASH N copies when a torrent is stored, and keeps it announced until stopped.\n" +
+			"With --via it then exits, and the running node keeps it until it is withdrawn.\n\n" +
 			targetsHelp,
 		Flags: nodeFlags(
 			&cli.StringFlag{Name: "port", Usage: "the port `N` on which the BitTorrent client listens (required)"},
@@ -59,7 +60,10 @@ func announce(c *cli.Context) error {
 		if c.Bool("once") {
 			return s.eachTarget(ctx, targets, func(t target.Target) error { return s.eachSwarm(ctx, t, a.once) })
 		}
-		return a.keepAll(ctx, targets)
+		if own, ok := s.dht.(ownNode); ok {
+			return a.keepAll(ctx, own, targets)
+		}
+		return a.handOver(ctx, targets)
 	})
 }
 
@@ -85,23 +89,39 @@ func (a *announcer) once(ctx context.Context, infohash node.ID) error {
 	return err
 }
 
+// firstRounds has the node keep targets, and reports how each first fares.
+func (a *announcer) firstRounds(ctx context.Context, targets iter.Seq2[target.Target, error]) error {
+	err := a.eachTarget(ctx, a.registered(ctx, targets), func(t target.Target) error { return a.eachSwarm(ctx, t, a.firstRound) })
+	if err == nil && !a.kept {
+		return errors.New("there is nothing to announce")
+	}
+	return err
+}
+
+// handOver leaves targets with a node that outlives the command.
+func (a *announcer) handOver(ctx context.Context, targets iter.Seq2[target.Target, error]) error {
+	if err := a.firstRounds(ctx, targets); err != nil || len(a.unstored) == 0 {
+		return err
+	}
+	a.warn(fmt.Errorf("left the node with %s not stored yet", count(len(a.unstored), "infohash", "infohashes")))
+	return exitUnreachable
+}
+
 // keepAll runs until it is stopped, and fails if a target was never stored.
-func (a *announcer) keepAll(ctx context.Context, targets iter.Seq2[target.Target, error]) error {
+func (a *announcer) keepAll(ctx context.Context, own ownNode, targets iter.Seq2[target.Target, error]) error {
 	var watching sync.WaitGroup
 	watchCtx, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
-	watching.Go(func() { a.watchRetries(watchCtx) })
+	watching.Go(func() { a.watchRetries(watchCtx, own) })
 
-	// Its only error is ctx's, which is dealt with below.
-	_ = a.eachTarget(ctx, targets, func(t target.Target) error { return a.eachSwarm(ctx, t, a.keep) })
-	if !a.kept && ctx.Err() == nil {
-		return errors.New("there is nothing to announce")
+	if err := a.firstRounds(ctx, targets); err != nil && ctx.Err() == nil {
+		return err
 	}
 	if err := untilStopped(ctx); err != nil {
 		return err
 	}
 	watching.Wait()
-	a.printRetried()
+	a.printRetried(own)
 	if len(a.unstored) > 0 {
 		a.warn(fmt.Errorf("stopped with %s never stored", count(len(a.unstored), "infohash", "infohashes")))
 		return exitUnreachable
@@ -109,11 +129,7 @@ func (a *announcer) keepAll(ctx context.Context, targets iter.Seq2[target.Target
 	return nil
 }
 
-// keep hands infohash to the node, and waits for its first round.
-func (a *announcer) keep(ctx context.Context, infohash node.ID) error {
-	if err := a.dht.Keep(a.announcement(infohash)); err != nil {
-		return err
-	}
+func (a *announcer) firstRound(ctx context.Context, infohash node.ID) error {
 	round, err := a.dht.Announced(ctx, infohash)
 	err = causeOf(ctx, err)
 
@@ -132,11 +148,11 @@ func (a *announcer) keep(ctx context.Context, infohash node.ID) error {
 	return nil
 }
 
-func (a *announcer) watchRetries(ctx context.Context) {
+func (a *announcer) watchRetries(ctx context.Context, own ownNode) {
 	for tick := time.Tick(retryCheck); ; {
 		select {
 		case <-tick:
-			a.printRetried()
+			a.printRetried(own)
 		case <-ctx.Done():
 			return
 		}
@@ -144,13 +160,13 @@ func (a *announcer) watchRetries(ctx context.Context) {
 }
 
 // printRetried prints the announcements that a later round has stored.
-func (a *announcer) printRetried() {
+func (a *announcer) printRetried(own ownNode) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.unstored) == 0 {
 		return
 	}
-	for _, kept := range a.dht.Announcements() {
+	for _, kept := range own.Announcements() {
 		if _, waiting := a.unstored[kept.InfoHash]; waiting && kept.Last.Copies > 0 {
 			delete(a.unstored, kept.InfoHash)
 			a.result(storedResult{kept.InfoHash, a.port, kept.Last.Copies})

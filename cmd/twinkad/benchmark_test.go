@@ -9,15 +9,25 @@ import (
 	"testing"
 )
 
+func targetList(size int) (list []byte) {
+	for i := range size {
+		list = fmt.Appendf(list, "%x\n", sha1.Sum(fmt.Append(nil, i)))
+	}
+	return list
+}
+
 // BenchmarkTargets times whole processes, from start to exit, against three
-// nodes on loopback.
+// nodes on loopback: alone, and through a fourth.
 func BenchmarkTargets(b *testing.B) {
-	env := append(confined(), "TWINKAD_BOOTSTRAP="+strings.Join(startNetwork(b, 3), ","))
+	nodes := startNetwork(b, 3)
+	b.Run("alone", func(b *testing.B) { benchmarkTargets(b, "TWINKAD_BOOTSTRAP="+strings.Join(nodes, ",")) })
+	b.Run("via", func(b *testing.B) { benchmarkTargets(b, "TWINKAD_VIA="+startAPI(b, nodes...)) })
+}
+
+func benchmarkTargets(b *testing.B, route string) {
+	env := append(confined(), route)
 	for _, size := range []int{1, 100_000} {
-		var list []byte
-		for i := range size {
-			list = fmt.Appendf(list, "%x\n", sha1.Sum(fmt.Append(nil, i)))
-		}
+		list := targetList(size)
 		run := func(b *testing.B, args ...string) {
 			cmd := exec.CommandContext(b.Context(), "twinkad", args...)
 			cmd.Env, cmd.Stdin = env, bytes.NewReader(list)

@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/twinkad/twinkad/node"
+	"github.com/twinkad/twinkad/node/httpapi"
 )
 
 const (
@@ -30,6 +31,7 @@ func demoCommand() *cli.Command {
 		Name:        "demo",
 		Usage:       "watch a key outlive all the nodes around it",
 		Description: "Runs real nodes on 127.0.0.1. Needs no internet, and saves nothing.",
+		Flags:       []cli.Flag{demoHTTPFlag(), tokenFlag()},
 		Action:      runDemo,
 	}
 }
@@ -48,6 +50,10 @@ func runDemo(c *cli.Context) error {
 	if err := wantArguments(c, 0); err != nil {
 		return err
 	}
+	api, err := httpConfig(c)
+	if err != nil {
+		return err
+	}
 	return withConsole(c.Context, false, func(ctx context.Context, out *console) error {
 		d := &demo{console: out, painter: painterFor(os.Stdout)}
 		d.space.key = sha1.Sum([]byte("demo.torrent"))
@@ -60,8 +66,33 @@ func runDemo(c *cli.Context) error {
 				return err
 			}
 		}
+		if api != nil {
+			return d.show(ctx, *api)
+		}
 		return nil
 	})
+}
+
+// demoHTTPFlag has no variable: that is for a serve, which has the port.
+func demoHTTPFlag() cli.Flag {
+	return &cli.StringFlag{Name: "http", Usage: "then stay up, with one node's status page on `ADDR`"}
+}
+
+// show serves the page of a surviving node, with a few announcements of its own.
+func (d *demo) show(ctx context.Context, api httpapi.Config) error {
+	n := d.nodes[d.space.bystander()]
+	for _, name := range []string{"one.torrent", "two.torrent", "three.torrent"} {
+		if err := n.Keep(node.Announcement{InfoHash: sha1.Sum([]byte(name)), Port: demoPort, Seed: true}); err != nil {
+			return err
+		}
+	}
+	server, err := httpapi.Start(n, api)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	d.print(fmt.Sprintf("  Open %s and look up %s.\n  Ctrl-C ends the demo.\n\n", d.paint(bold, server.URL()), d.space.key))
+	return untilStopped(ctx)
 }
 
 func (d *demo) heading(text string) {

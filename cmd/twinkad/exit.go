@@ -47,9 +47,9 @@ func statusOf(err error) exitStatus {
 	switch {
 	case err == nil:
 		return exitDone
-	case errors.Is(err, errNobodyHasIt):
+	case errors.Is(err, errNobodyHasIt), errors.Is(err, node.ErrNotKept):
 		return exitNothing
-	case errors.Is(err, node.ErrUnreachable), errors.Is(err, node.ErrNotStored), errors.Is(err, errTimeout):
+	case errors.Is(err, node.ErrUnreachable), errors.Is(err, node.ErrNotStored), errors.Is(err, node.ErrClosed), errors.Is(err, errTimeout):
 		return exitUnreachable
 	}
 	return exitUsage

@@ -14,8 +14,13 @@ import (
 	"github.com/twinkad/twinkad/node"
 )
 
-// nodeFlags are the flags of every verb that runs a node, after the verb's own.
+// nodeFlags are the flags of a verb that runs a node or borrows one.
 func nodeFlags(own ...cli.Flag) []cli.Flag {
+	return append(ownNodeFlags(own...), viaFlag(), tokenFlag())
+}
+
+// ownNodeFlags are the flags of every verb that runs a node, after the verb's own.
+func ownNodeFlags(own ...cli.Flag) []cli.Flag {
 	return append(own,
 		&cli.StringSliceFlag{
 			Name: "listen", EnvVars: variable("listen"),
@@ -53,15 +58,23 @@ func nodeFlags(own ...cli.Flag) []cli.Flag {
 			Name: "rate", EnvVars: variable("rate"), DefaultText: "150 on the public network",
 			Usage: "send at most `N` queries a second",
 		},
-		&cli.DurationFlag{
-			Name: "timeout", EnvVars: variable("timeout"), DefaultText: "none",
-			Usage: "wait at most `D`, such as 10s, for each result",
-		},
-		&cli.BoolFlag{
-			Name: "json", EnvVars: variable("json"), DisableDefaultText: true,
-			Usage: "write one JSON object a line",
-		},
+		timeoutFlag(),
+		jsonFlag(),
 	)
+}
+
+func timeoutFlag() cli.Flag {
+	return &cli.DurationFlag{
+		Name: "timeout", EnvVars: variable("timeout"), DefaultText: "none",
+		Usage: "wait at most `D`, such as 10s, for each result",
+	}
+}
+
+func jsonFlag() cli.Flag {
+	return &cli.BoolFlag{
+		Name: "json", EnvVars: variable("json"), DisableDefaultText: true,
+		Usage: "write one JSON object a line",
+	}
 }
 
 // variable names the environment variable that stands for a flag.
@@ -132,6 +145,14 @@ func parseListen(text string, defaultPort uint16) (netip.AddrPort, error) {
 		return netip.AddrPort{}, err
 	}
 	return netip.AddrPortFrom(addr.AddrPort().Addr().Unmap(), addr.AddrPort().Port()), nil
+}
+
+// parseService is parseListen for a front end, where a port alone is on loopback.
+func parseService(text string, defaultPort uint16) (netip.AddrPort, error) {
+	if strings.Trim(text, "0123456789") == "" {
+		text = "127.0.0.1:" + text
+	}
+	return parseListen(text, defaultPort)
 }
 
 func parseRange(text string) (netip.Prefix, error) {

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"net/netip"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/twinkad/twinkad/internal/target"
 	"github.com/twinkad/twinkad/node"
+	"github.com/twinkad/twinkad/node/httpapi"
 )
 
 func lookupCommand() *cli.Command {
@@ -25,13 +25,7 @@ func lookupCommand() *cli.Command {
 	}
 }
 
-type peerResult struct {
-	InfoHash  node.ID        `json:"infohash"`
-	Peer      netip.AddrPort `json:"peer"`
-	Placement node.Placement `json:"placement"`
-	Node      netip.AddrPort `json:"node"`
-	NodeID    node.ID        `json:"node_id"`
-}
+type peerResult httpapi.Peer
 
 func (r peerResult) String() string { return r.InfoHash.String() + " " + r.Peer.String() }
 
@@ -62,7 +56,7 @@ func (s *session) printPeers(infohash node.ID, peers iter.Seq2[node.Peer, error]
 		if err != nil {
 			return err
 		}
-		s.result(peerResult{infohash, peer.Addr, peer.Placement, peer.From.Addr, peer.From.ID})
+		s.result(peerResult(httpapi.NewPeer(infohash, peer)))
 		outcome = nil
 	}
 	return outcome

@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 }
 
 // TestScripts gives each script a network of its own, with $NODE among its
-// nodes, and an address at which nobody answers, $SILENT.
+// nodes and $API to ask it through, and an address at which nobody answers, $SILENT.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
@@ -41,9 +41,10 @@ func TestScripts(t *testing.T) {
 			nodes := startNetwork(t, 3)
 			env.Setenv("TWINKAD_BOOTSTRAP", strings.Join(nodes, ","))
 			env.Setenv("NODE", nodes[0])
+			env.Setenv("API", startAPI(t, nodes...))
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": execWithStatus},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"same": execBothWays, "status": execWithStatus},
 	})
 }
 

@@ -51,8 +51,10 @@ func ping(c *cli.Context) error {
 	// A ping concerns one node: with it as a bootstrap address, and no state,
 	// neither routers nor saved contacts are troubled.
 	host := c.Args().First()
-	if err := errors.Join(c.Set("bootstrap", host), c.Set("state-dir", "")); err != nil {
-		return err
+	if !isVia(c) {
+		if err := errors.Join(c.Set("bootstrap", host), c.Set("state-dir", "")); err != nil {
+			return err
+		}
 	}
 	return inSession(c, func(ctx context.Context, s *session) error {
 		s.explained.Store(true) // the ping's own error will do it

@@ -21,14 +21,14 @@ import (
 
 // A process is a command that a test talks to while it runs.
 type process struct {
-	t              *testing.T
+	t              testing.TB
 	cmd            *exec.Cmd
 	stdin          io.WriteCloser
 	stdout, stderr io.ReadCloser
 	out, err       *bufio.Reader
 }
 
-func start(t *testing.T, args ...string) *process {
+func start(t testing.TB, args ...string) *process {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // turns a hang into a failure
 	p := &process{t: t, cmd: exec.CommandContext(ctx, "twinkad", args...)}

@@ -23,7 +23,9 @@ func serveCommand() *cli.Command {
 		Name:        "serve",
 		Usage:       "run a node that answers queries and holds data for others",
 		Description: "Listens on UDP port 6881 of every address, unless --listen says otherwise, until stopped.",
-		Flags: nodeFlags(append(memberFlags(),
+		Flags: ownNodeFlags(append(memberFlags(),
+			httpFlag(),
+			tokenFlag(),
 			trackerFlag(),
 			&cli.StringFlag{
 				Name: "memory-limit", EnvVars: variable("memory-limit"), DefaultText: "256MiB",
@@ -44,6 +46,10 @@ func serve(c *cli.Context) error {
 		return err
 	}
 	config.Logger = log
+	api, err := httpConfig(c)
+	if err != nil {
+		return err
+	}
 
 	ctx, stop := context.WithCancelCause(c.Context)
 	defer stop(nil)
@@ -59,12 +65,16 @@ func serve(c *cli.Context) error {
 	if err != nil {
 		return errors.Join(err, n.Close())
 	}
+	stopHTTP, err := startHTTP(api, n, log)
+	if err != nil {
+		return errors.Join(err, stopTracker(), n.Close())
+	}
 	if timeout := c.Duration("timeout"); timeout > 0 {
 		warnIfNotJoined(ctx, n, timeout, log)
 	}
 	<-ctx.Done()
 	log.Info("stopping")
-	return errors.Join(stopTracker(), n.Close())
+	return errors.Join(stopHTTP(), stopTracker(), n.Close())
 }
 
 func serveConfig(c *cli.Context) (node.Config, error) {

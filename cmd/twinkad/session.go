@@ -23,12 +23,19 @@ type network interface {
 	Lookup(ctx context.Context, infohash node.ID) iter.Seq2[node.Peer, error]
 	Trace(ctx context.Context, infohash node.ID) iter.Seq2[node.Event, error]
 	Announce(ctx context.Context, a node.Announcement) (node.Receipt, error)
-	Keep(announcements ...node.Announcement) error
+	Keep(ctx context.Context, announcements ...node.Announcement) error
 	Announced(ctx context.Context, infohash node.ID) (node.Round, error)
-	Announcements() []node.Kept
+	Withdraw(ctx context.Context, infohash node.ID) error
 	Resolve(ctx context.Context, hostPort string) ([]netip.AddrPort, error)
 	Ping(ctx context.Context, addr netip.AddrPort) (node.Pong, error)
 	Close() error
+}
+
+// An ownNode runs in this process, and ends with it.
+type ownNode struct{ *node.Node }
+
+func (n ownNode) Keep(_ context.Context, announcements ...node.Announcement) error {
+	return n.Node.Keep(announcements...)
 }
 
 // A session is one run of a verb that asks the network and prints the answers.
@@ -45,7 +52,7 @@ func inSession(c *cli.Context, work func(context.Context, *session) error) error
 	return withConsole(c.Context, c.Bool("json"), func(ctx context.Context, out *console) error {
 		s := &session{console: out, timeout: c.Duration("timeout")}
 		var err error
-		if s.dht, err = connect(c, slog.New(warnings{session: s})); err != nil {
+		if s.dht, err = s.connect(ctx, c); err != nil {
 			return err
 		}
 		s.fail(work(ctx, s))
@@ -57,15 +64,20 @@ func inSession(c *cli.Context, work func(context.Context, *session) error) error
 	})
 }
 
-// connect starts a read-only node (BEP 43), by default on a free port.
-func connect(c *cli.Context, log *slog.Logger) (network, error) {
+// connect starts a read-only node (BEP 43), by default on a free port, unless
+// --via names another.
+func (s *session) connect(ctx context.Context, c *cli.Context) (network, error) {
+	if isVia(c) {
+		return s.connectVia(ctx, c)
+	}
 	config, err := nodeConfig(c, 0)
 	if err != nil {
 		return nil, err
 	}
-	config.ReadOnly, config.Logger = true, log
+	config.ReadOnly, config.Logger = true, slog.New(warnings{session: s})
 	// On a terminal SIGHUP means that it has closed, and the command should end.
-	return startNode(c, config, !term.IsTerminal(int(os.Stderr.Fd())))
+	n, err := startNode(c, config, !term.IsTerminal(int(os.Stderr.Fd())))
+	return ownNode{n}, err
 }
 
 // result also marks the end of an outage.
@@ -78,12 +90,17 @@ func (s *session) result(r fmt.Stringer) {
 func (s *session) attempt(ctx context.Context, work func(context.Context) error) error {
 	s.progress.started.Add(1)
 	defer s.progress.finished.Add(1)
-	if s.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, s.timeout, errTimeout)
-		defer cancel()
-	}
+	ctx, cancel := withTimeout(ctx, s.timeout)
+	defer cancel()
 	return causeOf(ctx, work(ctx))
+}
+
+// withTimeout applies --timeout, which is zero if there is none.
+func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout <= 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeoutCause(ctx, timeout, errTimeout)
 }
 
 // causeOf tells why ctx ended, if that is all that err says.

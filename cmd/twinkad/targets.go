@@ -13,6 +13,7 @@ import (
 
 	"github.com/twinkad/twinkad/internal/target"
 	"github.com/twinkad/twinkad/node"
+	"github.com/twinkad/twinkad/node/httpapi"
 )
 
 const (
@@ -32,10 +33,31 @@ var errPrivate = errors.New("the torrent is marked private, so it stays off the 
 // standard input. It reports bad arguments at once, and fails if no others are
 // left, so that a typing mistake sends no packet.
 func readTargets(c *cli.Context) (iter.Seq2[target.Target, error], error) {
+	return readTargetsUnless(c, sync.OnceValue(func() error { return refusePrivate(c) }))
+}
+
+// refusePrivate is the reason, if there is one, not to use a private torrent.
+func refusePrivate(c *cli.Context) error {
+	public := onPublicNetwork(c)
+	if isVia(c) {
+		remote, err := dial(c.Context, c)
+		if err != nil {
+			return err
+		}
+		defer remote.Close()
+		public = remote.status.Network == httpapi.Public
+	}
+	if public {
+		return errPrivate
+	}
+	return nil
+}
+
+// readTargetsUnless asks refusal about each torrent that is marked private.
+func readTargetsUnless(c *cli.Context, refusal func() error) (iter.Seq2[target.Target, error], error) {
 	if !c.Args().Present() {
 		return nil, usageError(c, errors.New("missing TARGET, or - for standard input"), false)
 	}
-	refusePrivate := onPublicNetwork(c)
 	var (
 		given     []target.Target
 		bad       []error
@@ -45,20 +67,22 @@ func readTargets(c *cli.Context) (iter.Seq2[target.Target, error], error) {
 		switch t, err := target.Parse(arg); {
 		case err != nil:
 			bad = append(bad, err)
-		case t.Private && refusePrivate:
-			bad = append(bad, fmt.Errorf("%q: %w", arg, errPrivate))
+		case t.Private && refusal() != nil:
+			bad = append(bad, fmt.Errorf("%q: %w", arg, refusal()))
 		default:
 			given = append(given, t)
 		}
 	}
+	worst := exitUsage
 	for _, err := range bad {
+		worst = max(worst, statusOf(err))
 		os.Stderr.Write(errorLine(err, c.Bool("json")))
 	}
 	if len(given) == 0 && !fromStdin {
-		return nil, exitUsage
+		return nil, worst
 	}
 	return func(yield func(target.Target, error) bool) {
-		if len(bad) > 0 && !yield(target.Target{}, exitUsage) {
+		if len(bad) > 0 && !yield(target.Target{}, worst) {
 			return
 		}
 		for _, t := range given {
@@ -67,15 +91,15 @@ func readTargets(c *cli.Context) (iter.Seq2[target.Target, error], error) {
 			}
 		}
 		if fromStdin {
-			readList(refusePrivate, yield)
+			readList(refusal, yield)
 		}
 	}, nil
 }
 
-func readList(refusePrivate bool, yield func(target.Target, error) bool) {
+func readList(refusal func() error, yield func(target.Target, error) bool) {
 	for line := range target.List(os.Stdin) {
-		if line.Target.Private && refusePrivate {
-			line.Err = errPrivate
+		if line.Target.Private {
+			line.Err = refusal()
 		}
 		if line.Err != nil {
 			line.Err = fmt.Errorf("line %d: %w", line.Number, line.Err)
@@ -89,18 +113,7 @@ func readList(refusePrivate bool, yield func(target.Target, error) bool) {
 // eachTarget works on targets as they come, many at once, and reports what
 // fails. It returns when all are done, or with the cause when ctx is.
 func (s *session) eachTarget(ctx context.Context, targets iter.Seq2[target.Target, error], work func(target.Target) error) error {
-	// Reading has a goroutine to itself, since nothing can interrupt it.
-	arrivals := make(chan target.Target)
-	go func() {
-		defer close(arrivals)
-		for t, err := range targets {
-			if err != nil {
-				s.fail(err)
-			} else if !send(ctx, arrivals, t) {
-				return
-			}
-		}
-	}()
+	arrivals := s.arrivals(ctx, targets)
 
 	// A worker is added only when none is idle, and keeps the stack it has grown.
 	var workers sync.WaitGroup
@@ -127,9 +140,26 @@ func (s *session) eachTarget(ctx context.Context, targets iter.Seq2[target.Targe
 	return context.Cause(ctx)
 }
 
-func send(ctx context.Context, to chan<- target.Target, t target.Target) bool {
+// arrivals reports bad targets and queues the others. Reading has a goroutine
+// to itself, since nothing can interrupt it.
+func (s *session) arrivals(ctx context.Context, targets iter.Seq2[target.Target, error]) <-chan target.Target {
+	arrivals := make(chan target.Target, maxUnderWay)
+	go func() {
+		defer close(arrivals)
+		for t, err := range targets {
+			if err != nil {
+				s.fail(err)
+			} else if !send(ctx, arrivals, t) {
+				return
+			}
+		}
+	}()
+	return arrivals
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) bool {
 	select {
-	case to <- t:
+	case to <- value:
 		return true
 	case <-ctx.Done():
 		return false

@@ -3,10 +3,10 @@ package main
 import (
 	"context"
 	"iter"
-	"net/netip"
 	"os"
 
 	"github.com/twinkad/twinkad/node"
+	"github.com/twinkad/twinkad/node/httpapi"
 )
 
 // tracedLookup is a lookup that shows its queries on standard error: with
@@ -14,7 +14,7 @@ import (
 // its scale is known.
 func (s *session) tracedLookup(ctx context.Context, infohash node.ID) iter.Seq2[node.Peer, error] {
 	return func(yield func(node.Peer, error) bool) {
-		record := func(e node.Event) { s.note(jsonLine(newTraceEvent(infohash, e))) }
+		record := func(e node.Event) { s.note(jsonLine(httpapi.NewEvent(infohash, e))) }
 		if !s.json {
 			w := &waterfall{infohash: infohash}
 			record = w.add
@@ -31,31 +31,4 @@ func (s *session) tracedLookup(ctx context.Context, infohash node.ID) iter.Seq2[
 			}
 		}
 	}
-}
-
-type traceEvent struct {
-	InfoHash   node.ID        `json:"infohash"`
-	Event      node.EventKind `json:"event"`
-	At         float64        `json:"at_ms"`
-	Placement  node.Placement `json:"placement"`
-	Node       netip.AddrPort `json:"node"`
-	NodeID     node.ID        `json:"node_id,omitzero"`
-	SharedBits int            `json:"shared_bits"`
-	Aside      bool           `json:"aside,omitzero"`
-	RTT        float64        `json:"rtt_ms,omitzero"`
-	Nodes      *int           `json:"nodes,omitzero"`
-	Peers      *int           `json:"peers,omitzero"`
-	Peer       netip.AddrPort `json:"peer,omitzero"`
-}
-
-func newTraceEvent(infohash node.ID, e node.Event) traceEvent {
-	event := traceEvent{
-		InfoHash: infohash, Event: e.Kind, At: milliseconds(e.At), Placement: e.Placement,
-		Node: e.Contact.Addr, NodeID: e.Contact.ID, SharedBits: e.SharedBits,
-		Aside: e.Aside, RTT: milliseconds(e.RTT), Peer: e.Peer,
-	}
-	if e.Kind == node.Answered {
-		event.Nodes, event.Peers = &e.Nodes, &e.Peers
-	}
-	return event
 }

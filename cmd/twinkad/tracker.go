@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"log/slog"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -27,11 +26,7 @@ func startTracker(c *cli.Context, n *node.Node, log *slog.Logger) (stop func() e
 	if text == "" {
 		return func() error { return nil }, nil
 	}
-	address := text
-	if strings.Trim(address, "0123456789") == "" {
-		address = "127.0.0.1:" + address
-	}
-	addr, err := parseListen(address, trackerPort)
+	addr, err := parseService(text, trackerPort)
 	if err != nil {
 		return nil, fmt.Errorf("--tracker %q: %w", text, err)
 	}

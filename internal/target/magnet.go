@@ -50,7 +50,7 @@ func parseMagnet(query string) (Target, error) {
 // addTopic allows a link to repeat its infohash, but not to give another of
 // the same version.
 func addTopic(known []kbucket.ID, hash string) ([]kbucket.ID, error) {
-	id, ok := parseInfoHash(hash)
+	id, ok := ParseInfoHash(hash)
 	if !ok {
 		return nil, fmt.Errorf("%s is not an infohash in hex or base32", quote(hash))
 	}

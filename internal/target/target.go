@@ -48,7 +48,7 @@ func Parse(text string) (Target, error) {
 }
 
 func parse(text string) (Target, error) {
-	if id, ok := parseInfoHash(text); ok {
+	if id, ok := ParseInfoHash(text); ok {
 		return Target{InfoHashes: []kbucket.ID{id}}, nil
 	}
 	scheme, rest, _ := strings.Cut(text, ":")
@@ -71,9 +71,9 @@ func parse(text string) (Target, error) {
 	return t, err
 }
 
-// parseInfoHash tells the forms apart by length. The DHT knows a v2 infohash
-// by its first 20 bytes (BEP 52).
-func parseInfoHash(text string) (kbucket.ID, bool) {
+// ParseInfoHash reads hex or base32, which it tells apart by length. The DHT
+// knows a v2 infohash by its first 20 bytes (BEP 52).
+func ParseInfoHash(text string) (kbucket.ID, bool) {
 	var (
 		raw []byte
 		err error

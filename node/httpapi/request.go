@@ -1,0 +1,88 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/twinkad/twinkad/internal/target"
+	"github.com/twinkad/twinkad/node"
+)
+
+// A request has passed the guard, and has no parameter that its route lacks.
+type request struct {
+	*http.Request
+	query url.Values
+}
+
+// hash reads the path's wildcard of that name.
+func (r *request) hash(name string) (node.ID, error) {
+	text := r.PathValue(name)
+	id, ok := target.ParseInfoHash(text)
+	if !ok {
+		return id, badRequest("%s %.80q: want 40 hex digits, or 32 of base32", name, text)
+	}
+	return id, nil
+}
+
+// flag reads a parameter that is true when it has no value.
+func (r *request) flag(name string) (bool, error) {
+	text := r.query.Get(name)
+	if text == "" {
+		return r.query.Has(name), nil
+	}
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, badRequest("%s must be true or false", name)
+	}
+	return on, nil
+}
+
+// natural reads a number that is not negative. It is nil if it was not given.
+func (r *request) natural(name string) (*int64, error) {
+	if !r.query.Has(name) {
+		return nil, nil
+	}
+	n, err := strconv.ParseInt(r.query.Get(name), 10, 64)
+	if err != nil || n < 0 {
+		return nil, badRequest("%s must be a whole number from 0 to 2^63-1", name)
+	}
+	return &n, nil
+}
+
+// readObjects reads a body of JSON objects, one after another.
+func readObjects[T any](r *request) (objects []T, _ error) {
+	body, err := io.ReadAll(withoutByteOrderMark(r.Body))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, fmt.Errorf("%w: a request's body is at most %d bytes", node.ErrTooLarge, maxBodyBytes)
+	} else if err != nil {
+		return nil, badRequest("%w", err)
+	} else if !utf8.Valid(body) {
+		return nil, badRequest("the body is not UTF-8") // the decoder would change the bytes
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	for {
+		var object T
+		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, badRequest("object %d: %.200s", len(objects)+1, err.Error())
+		}
+		objects = append(objects, object)
+	}
+}
+
+// withoutByteOrderMark reads text as Windows may have saved it.
+func withoutByteOrderMark(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
