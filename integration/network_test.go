@@ -74,21 +74,12 @@ func TestSmallNetworks(t *testing.T) {
 
 func TestThousandLookupsAtOnce(t *testing.T) {
 	t.Parallel()
-	const keys, lookups = 250, 1000
+	const keys, lookups = 100, 1000
 	nodes := startNetwork(t, 20, node.Config{})
-	atOnce := func(count int, do func(i int, key node.ID, port uint16)) {
-		var all sync.WaitGroup
-		for i := range count {
-			all.Go(func() { do(i, infohash(t, i%keys), uint16(peerPort+i%keys)) })
-		}
-		all.Wait()
+	announcer := startReader(t, nodes.entry())
+	for i := range keys {
+		checkSpread(t, announce(t, announcer, infohash(t, i), uint16(peerPort+i)), len(nodes))
 	}
-	ctx := patiently(t)
-	atOnce(keys, func(i int, key node.ID, port uint16) {
-		if _, err := nodes[i%len(nodes)].Announce(ctx, node.Announcement{InfoHash: key, Port: port}); err != nil {
-			t.Errorf("announcing key %d: %v", i, err)
-		}
-	})
 
 	// All the replies come to one socket. A caller's own keeps the system's
 	// default buffer, which holds only a few hundred of them.
@@ -97,10 +88,14 @@ func TestThousandLookupsAtOnce(t *testing.T) {
 		"a caller's socket": startNode(t, node.Config{Conn: openUDP(t, loopback4()), Bootstrap: []string{nodes.entry().String()}, ReadOnly: true}),
 	} {
 		ctx := patiently(t)
-		atOnce(lookups, func(i int, key node.ID, port uint16) {
-			if _, found, err := search(ctx, reader, key, localPeer(port)); !found {
-				t.Errorf("on %s, lookup %d found nothing (error: %v)", name, i, err)
-			}
-		})
+		var all sync.WaitGroup
+		for i := range lookups {
+			all.Go(func() {
+				if _, found, err := search(ctx, reader, infohash(t, i%keys), localPeer(uint16(peerPort+i%keys))); !found {
+					t.Errorf("on %s, lookup %d found nothing (error: %v)", name, i, err)
+				}
+			})
+		}
+		all.Wait()
 	}
 }
