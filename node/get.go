@@ -54,7 +54,7 @@ func (g *get) begin() {
 	g.readStore(g.core)
 	var all searches
 	for _, e := range g.readers() {
-		s := g.newSearch(e, krpc.Get, g.hash, max(g.cfg.Replicas, kbucket.K), eager)
+		s := g.newSearch(e, krpc.Get, g.hash, max(g.cfg.Replicas, kbucket.K), e.readEffort(Primary))
 		s.took = g.took
 		all = append(all, s)
 	}

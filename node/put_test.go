@@ -221,3 +221,10 @@ func TestKeptItemSurvivesRestartsAndFollowsUpdates(t *testing.T) {
 		t.Errorf("it keeps %d items, and the update took seq %d", len(kept), update.Seq)
 	}
 }
+
+func TestWriterMayBeTheOnlyHolder(t *testing.T) {
+	s := newStage(t, 7, 3, node.Config{Replicas: 1})
+	for _, h := range s.hosts {
+		s.wantItem(s.visitor(), s.publish(h, node.Draft{Value: textValue(h.Addr().String()), Key: signingKey(1)}))
+	}
+}

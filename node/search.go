@@ -245,7 +245,8 @@ const silentFamilyGrace = time.Second
 // answered, or there is nobody else to ask.
 func (ss searches) reached(j *job) bool {
 	for _, s := range ss {
-		if s.Answers() > 0 {
+		// With one replica, a write is complete at once if this node is the closest.
+		if s.Answers() > 0 || s.Complete() && s.from.joining.joined {
 			return true
 		}
 	}

@@ -43,6 +43,8 @@ func topics() []topic {
 		{"announce", "six_of_eight_p50_ms", "Announce: on six of the closest eight", "median, emulated swarm; less is better", " ms", false},
 		{"lookup", "queries_each", "Lookup: cost", "queries each, upkeep included; less is better", "", false},
 		{"tracker", "announces_per_cpu_s", "UDP tracker", "repeat announces per CPU second; more is better", "", true},
+		{"get", "replies_per_cpu_s", "Serving signed items", "replies per CPU second; more is better", "", true},
+		{"put", "puts_per_cpu_s", "Storing signed items", "verified puts per CPU second; more is better", "", true},
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"net"
@@ -20,19 +21,20 @@ const (
 	giveUp      = 250 * time.Millisecond
 )
 
-// A job is one exchange with the server. An announce is two queries: get_peers
-// for the token, then announce_peer.
+// A job is one exchange with the server. A write is two queries: get_peers or
+// get for the token, then announce_peer or put.
 type job struct {
 	method krpc.Method
 	key    uint64
+	item   *item // for get and put, in place of key
 }
 
 // A tally is how a run of jobs went.
 type tally struct {
 	replies, refused, lost int
-	announced              int
+	written                int
 	wantedNodes, fullNodes int // replies to find_node; those with 8 contacts
-	withPeers              int
+	withPeers, withItem    int
 }
 
 // A slot is a job in flight.
@@ -111,8 +113,12 @@ func (l *load) refill(now, end time.Time, next func() (job, bool)) (busy bool) {
 			if s.job, s.busy = next(); s.busy {
 				l.started++
 				s.source, s.asking = l.started%sourceHosts, s.method
-				if s.method == krpc.AnnouncePeer {
+				switch s.method {
+				case krpc.AnnouncePeer:
 					s.asking = krpc.GetPeers
+				case krpc.Put:
+					s.asking = krpc.Get
+				default:
 				}
 				l.queue(i, nil, now)
 			}
@@ -129,7 +135,8 @@ func (l *load) queue(i int, token krpc.Token, now time.Time) {
 	s.sent = now
 	binary.BigEndian.PutUint32(l.transaction[:], uint32(i)<<16|uint32(s.serial))
 	*q = krpc.Message{Transaction: l.transaction[:], Kind: krpc.Query, Method: s.asking}
-	q.ID = swarm.Widen(swarm.Mix(uint64(s.source)))
+	id := swarm.Widen(swarm.Mix(uint64(s.source)))
+	q.ID = id
 	switch key := krpc.Some(swarm.Widen(s.key)); s.asking {
 	case krpc.FindNode:
 		q.Target = key
@@ -137,6 +144,11 @@ func (l *load) queue(i int, token krpc.Token, now time.Time) {
 		q.InfoHash = key
 	case krpc.AnnouncePeer:
 		q.InfoHash, q.Port, q.Token = key, 6881, token
+	case krpc.Get:
+		q.Target = krpc.Some(s.item.hash)
+	case krpc.Put:
+		q.Body = s.item.put
+		q.ID, q.Token = id, token
 	default:
 	}
 	m.Buffers[0], m.OOB, m.Addr = q.Append(m.Buffers[0][:0]), l.sources[s.source], l.server
@@ -166,10 +178,12 @@ func (l *load) receive(datagram []byte, now time.Time) {
 		}
 	case s.method == krpc.GetPeers && len(r.Values) > 0:
 		l.withPeers++
-	case s.asking == krpc.AnnouncePeer:
-		l.announced++
-	case s.method == krpc.AnnouncePeer:
-		s.busy, s.asking = true, krpc.AnnouncePeer
+	case s.method == krpc.Get && bytes.Equal(r.Value, s.item.put.Value):
+		l.withItem++
+	case s.asking == krpc.AnnouncePeer || s.asking == krpc.Put:
+		l.written++
+	case s.asking != s.method:
+		s.busy, s.asking = true, s.method
 		l.queue(i, r.Token, now)
 	}
 }

@@ -23,6 +23,8 @@ func measures() []measure {
 	return []measure{
 		{"serve", "replies per CPU second, to a public node's mix of queries", append(all[:3:3], "echo"), false, defineServe},
 		{"store", "resident memory per stored infohash", all, false, defineStore},
+		{"get", "replies per CPU second, to gets of signed items", all[:2], false, defineGet},
+		{"put", "signed items verified and stored per CPU second", all[:2], false, definePut},
 		{"lookup", "time to find the peers of rare torrents in an emulated swarm", all, true, defineLookup},
 		{"announce", "time to reach a torrent's closest nodes in an emulated swarm", all, true, defineAnnounce},
 		{"tracker", "repeat announces per CPU second, by UDP tracker", []string{"twinkad", "opentracker"}, false, defineTracker},

@@ -93,15 +93,15 @@ func publicMix() (job, bool) {
 	live := swarm.Mix(rand.Uint64N(liveTorrents))
 	switch n := rand.N(100); {
 	case n < 10:
-		return job{krpc.Ping, 0}, true
+		return job{method: krpc.Ping}, true
 	case n < 45:
-		return job{krpc.FindNode, rand.Uint64()}, true
+		return job{method: krpc.FindNode, key: rand.Uint64()}, true
 	case n < 80:
-		return job{krpc.GetPeers, rand.Uint64()}, true
+		return job{method: krpc.GetPeers, key: rand.Uint64()}, true
 	case n < 90:
-		return job{krpc.GetPeers, live}, true
+		return job{method: krpc.GetPeers, key: live}, true
 	default:
-		return job{krpc.AnnouncePeer, live}, true
+		return job{method: krpc.AnnouncePeer, key: live}, true
 	}
 }
 
@@ -118,8 +118,8 @@ func defineStore(flags *flag.FlagSet) func(string) (figures, error) {
 			took := time.Since(start)
 			read, err := l.run(*limit, eachKey(krpc.GetPeers, *keys))
 			return figures{
-				"bytes_per_key":   (c.residentBytes() - idle) / float64(wrote.announced),
-				"announces_per_s": float64(wrote.announced) / took.Seconds(),
+				"bytes_per_key":   (c.residentBytes() - idle) / float64(wrote.written),
+				"announces_per_s": float64(wrote.written) / took.Seconds(),
 				"read_back_pct":   percent(read.withPeers, *keys),
 				"idle_mb":         idle / 1e6,
 			}, err
@@ -132,7 +132,7 @@ func eachKey(method krpc.Method, count int) func() (job, bool) {
 	n := 0
 	return func() (job, bool) {
 		n++
-		return job{method, swarm.Mix(uint64(n))}, n <= count
+		return job{method: method, key: swarm.Mix(uint64(n))}, n <= count
 	}
 }
 

@@ -29,6 +29,7 @@ SETTINGS = {
     "dht_upload_rate_limit": 100_000_000,
     "alert_mask": int(CATEGORY.status_notification)
     | int(CATEGORY.error_notification)
+    | int(CATEGORY.dht_notification)
     | int(CATEGORY.dht_operation_notification),
 }
 # libtorrent does not say when it has joined, and would not search again for minutes.
@@ -60,6 +61,22 @@ class Driver:
         params.flags &= ~(lt.torrent_flags.paused | lt.torrent_flags.auto_managed)
         self.session.add_torrent(params)
 
+    # Values, keys and hashes come in hex.
+    def put_immutable(self, value):
+        self.session.dht_put_immutable_item(lt.bdecode(bytes.fromhex(value)))
+
+    def put_mutable(self, secret, key, text, salt):
+        self.session.dht_put_mutable_item(*map(bytes.fromhex, (secret, key, text, salt)))
+
+    def get_immutable(self, target):
+        self.session.dht_get_immutable_item(lt.sha1_hash(bytes.fromhex(target)))
+
+    def get_mutable(self, key, salt):
+        self.session.dht_get_mutable_item(bytes.fromhex(key), bytes.fromhex(salt))
+
+    def sample(self, host, port):
+        self.session.dht_sample_infohashes((host, port), lt.sha1_hash(bytes(20)))
+
     def search(self):
         for torrent in self.session.get_torrents():
             torrent.force_dht_announce()
@@ -73,6 +90,11 @@ class Driver:
             elif isinstance(alert, lt.dht_get_peers_reply_alert):
                 for peer in alert.peers():
                     yield f"peer {alert.info_hash} {address(*peer)}"
+            elif isinstance(alert, lt.dht_mutable_item_alert) and alert.seq > 0:
+                # It has verified the signature, which stands for the value.
+                yield f"signed {alert.seq} {alert.signature.hex()}"
+            elif isinstance(alert, lt.dht_sample_infohashes_alert):
+                yield f"sampled {alert.num_infohashes} {' '.join(sorted(map(str, alert.samples)))}"
             elif isinstance(alert, lt.torrent_finished_alert):
                 alert.handle.flush_cache()
             elif isinstance(alert, lt.cache_flushed_alert) and alert.handle.status().is_seeding:

@@ -152,6 +152,11 @@ func (s *Swarm) compose(node int, asker netip.AddrPort, arrival time.Time) {
 			s.values = s.values[:0].Append(peerKnownTo(node))
 			r.Values = s.values
 		}
+	case krpc.Get:
+		r.Nodes[kbucket.IPv4], r.Token = s.nodesNear(node, q.Target.Value), s.tokenFor(node, q.Target.Value)
+		if t := s.torrents[q.Target.Value]; t != nil && slices.Contains(t.responsible, node) {
+			r.Value = t.item
+		}
 	case krpc.AnnouncePeer:
 		if !bytes.Equal(q.Token, s.tokenFor(node, infohash)) {
 			s.refuse(krpc.ProtocolError, "bad token")

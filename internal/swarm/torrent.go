@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"crypto/sha1"
 	"maps"
 	"math"
 	"net/netip"
@@ -16,6 +17,7 @@ type Torrent struct {
 	InfoHash kbucket.ID
 	Peers    []netip.AddrPort
 
+	item        []byte // bencoded, if the infohash is that of an immutable item
 	responsible []int
 	arrivals    map[int]time.Time // by responsible node, when it was first announced to
 }
@@ -26,7 +28,20 @@ func peerKnownTo(node int) netip.AddrPort { return netip.AddrPortFrom(HostAddr(n
 func (s *Swarm) Torrent(n int) *Torrent {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	infohash := Widen(Mix(s.world.Seed, saltTorrent, uint64(n)))
+	return s.torrentAt(Widen(Mix(s.world.Seed, saltTorrent, uint64(n))))
+}
+
+// Item gives an immutable item (BEP 44) to the 8 answering nodes closest to it.
+// It returns a torrent of the same hash, so that the two can be compared.
+func (s *Swarm) Item(bencoded []byte) *Torrent {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.torrentAt(sha1.Sum(bencoded))
+	t.item = bencoded
+	return t
+}
+
+func (s *Swarm) torrentAt(infohash kbucket.ID) *Torrent {
 	if t := s.torrents[infohash]; t != nil {
 		return t
 	}
