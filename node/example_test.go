@@ -3,7 +3,6 @@ package node_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"net/netip"
 
 	"github.com/twinkad/twinkad/kbucket"
@@ -18,12 +17,12 @@ func Example() {
 
 	first, err := node.Start(node.Config{Private: true, Listen: loopback})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer first.Close()
 	second, err := node.Start(node.Config{Private: true, Listen: loopback, Bootstrap: []string{first.Addrs()[0].String()}})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer second.Close()
 

@@ -176,13 +176,13 @@ func (t *join) conclude() {
 		e.startExploring()
 	}
 
-	limit, growth := settledJoinWait, time.Duration(4)
+	limit, longer := settledJoinWait, 4*state.wait
 	if !met || !t.home.Complete() {
-		limit, growth = lonelyJoinWait, 2
+		limit, longer = lonelyJoinWait, 2*state.wait
 	} else if t.cfg.ReadOnly {
-		state.wait = limit // nobody needs to find it
+		longer = limit // nobody needs to find it
 	}
-	state.wait = min(max(growth*state.wait, firstJoinWait), limit)
+	state.wait = min(max(longer, firstJoinWait), limit)
 	state.next.Set(t.now.Add(t.jitter(state.wait)))
 	if t.id != e.id || !met && t.seeds.changed.After(t.began) {
 		e.rejoin()

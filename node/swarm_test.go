@@ -88,8 +88,8 @@ func (t *trial) run(f *figures, count int, every time.Duration, operate func(*sw
 }
 
 func (t *trial) lookup(torrent *swarm.Torrent) (found []time.Time) {
-	for peer := range t.host.Lookup(context.Background(), torrent.InfoHash) {
-		if slices.Contains(torrent.Peers, peer.Addr) {
+	for peer, err := range t.host.Lookup(context.Background(), torrent.InfoHash) {
+		if err == nil && slices.Contains(torrent.Peers, peer.Addr) {
 			found = append(found, t.Now())
 		}
 	}
@@ -101,4 +101,79 @@ func (t *trial) keep(torrent *swarm.Torrent) []time.Time {
 		_, _ = t.host.Announced(context.Background(), torrent.InfoHash) // a failure shows as no arrivals
 	}
 	return t.swarm.Arrivals(torrent)
+}
+
+// smallSwarm is the public model, at a size that is quick to build. Runs are
+// in virtual time and seeded, so the bounds below are not at a machine's mercy.
+func smallSwarm() swarm.Model {
+	model := swarm.Public()
+	model.Nodes = 500_000
+	return model
+}
+
+func TestLookupsAreQuickThoroughAndPolite(t *testing.T) {
+	for _, c := range []struct {
+		single     bool
+		maxQueries float64
+	}{{false, 110}, {true, 65}} {
+		tr := newTrial(t, smallSwarm(), node.Config{Single: c.single})
+		tr.Sleep(time.Minute)
+		if warm := tr.swarm.Counts().Queries; warm < 1000 || warm > 1500 {
+			t.Errorf("%d queries in the first minute, want 1,000 to 1,500", warm)
+		}
+		var f figures
+		tr.run(&f, 100, time.Second, tr.lookup)
+		if f.first.Quantile(0.5) > 250 || f.sixth.Quantile(0.5) > 600 || f.reach() < 0.97 || f.queriesEach() > c.maxQueries || f.Bans > 0 {
+			t.Errorf("single=%t: %s", c.single, &f)
+		}
+	}
+}
+
+func TestFirstLookupNeedsNoWarmth(t *testing.T) {
+	tr := newTrial(t, smallSwarm(), node.Config{})
+	var f figures
+	for range 21 {
+		tr.restart(t, node.Config{})
+		tr.run(&f, 1, 10*time.Second, tr.lookup)
+	}
+	if f.first.Quantile(0.5) > 600 || f.end.Quantile(0.5) > 3000 || f.reach() < 0.97 {
+		t.Error(&f)
+	}
+}
+
+func TestAnnouncesDoNotWaitForTheDead(t *testing.T) {
+	tr := newTrial(t, smallSwarm(), node.Config{})
+	tr.Sleep(time.Minute)
+	var f figures
+	tr.run(&f, 100, time.Second, tr.keep)
+	if f.sixth.Quantile(0.5) > 1500 || f.reach() < 0.96 || f.copiesEach() < 15 || f.copiesEach() > 20 || f.Bans > 0 {
+		t.Error(&f)
+	}
+}
+
+func TestManyKeysAreCheap(t *testing.T) {
+	tr := newTrial(t, smallSwarm(), node.Config{Rate: 2000})
+	tr.Sleep(time.Minute)
+	var f figures
+	tr.run(&f, 1000, 0, tr.keep)
+	if f.queriesEach() > 90 || f.reach() < 0.96 || f.Bans > 0 {
+		t.Error(&f)
+	}
+}
+
+func TestAnIdleNodeSettlesAndThenRests(t *testing.T) {
+	tr := newTrial(t, swarm.Public(), node.Config{})
+	rateOver := func(d time.Duration) float64 {
+		before := tr.swarm.Counts().Queries
+		tr.Sleep(d)
+		return float64(tr.swarm.Counts().Queries-before) / d.Seconds()
+	}
+	tr.Sleep(time.Minute)
+	if rate := rateOver(time.Hour); rate < 2 || rate > 3 {
+		t.Errorf("%.2f queries a second in the first hour, want 2 to 3", rate)
+	}
+	tr.Sleep(time.Hour)
+	if rate := rateOver(time.Hour); rate > 0.2 {
+		t.Errorf("%.2f queries a second after two idle hours, want next to none", rate)
+	}
 }
