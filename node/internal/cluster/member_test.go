@@ -23,6 +23,18 @@ func TestLossRemovesNobody(t *testing.T) {
 	}
 }
 
+func TestOneBrokenLinkMovesNothing(t *testing.T) {
+	l := newLAN(t)
+	l.form(12, settings(2, 4))
+	records := l.fill(200)
+	l.lose = func(p packet) bool { return p.from == l.hosts[0].addr && p.to == l.hosts[1].addr }
+	l.run(3 * time.Minute)
+	l.lose = func(packet) bool { return false }
+	if l.settle(records, 10*time.Second); l.traffic() != (Traffic{}) {
+		t.Errorf("it moved %+v", l.traffic())
+	}
+}
+
 func TestHealingAPartitionBuriesNobody(t *testing.T) {
 	l := newLAN(t)
 	l.form(20, settings(2, 4))
