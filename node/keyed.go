@@ -33,7 +33,8 @@ type keyed struct {
 	tick    *alarm.Alarm
 	seeking seeking
 	stamps  stamps
-	ownIPs  [2]netip.Addr // as last seen by after
+	// ownIPs are this host's, by family, and formerIPs what they last changed from.
+	ownIPs, formerIPs [2]netip.Addr
 
 	refusals Refusals
 	skewedAt time.Time // when we last warned of it
@@ -88,7 +89,7 @@ func (k *keyed) after() {
 	for _, e := range k.endpoints {
 		e.id = k.cluster.Self()
 		if was, is := k.ownIPs[e.family], k.cluster.OwnIP(e.family); was != is {
-			if k.ownIPs[e.family] = is; was.IsValid() {
+			if k.formerIPs[e.family], k.ownIPs[e.family] = was, is; was.IsValid() {
 				k.hasten(func(*kept) bool { return true }) // they are listed under the old address
 			}
 		}

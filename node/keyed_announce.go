@@ -117,7 +117,13 @@ func (k *keyed) peerEntries(a Announcement, as listing) (entries []cluster.Entry
 	} else {
 		ttl = max(ttl, k.cluster.PeerTTL())
 	}
-	for _, ip := range k.addressesOf(a.Host.Unmap()) {
+	addresses := k.addressesOf(a.Host.Unmap())
+	for _, ip := range k.formerIPs {
+		if as == withdrawn && ip.IsValid() && !slices.Contains(addresses, a.Host.Unmap()) {
+			addresses = append(addresses, ip) // this host may still be listed there
+		}
+	}
+	for _, ip := range addresses {
 		r := bloomstore.Record{
 			Key: a.InfoHash, Peer: netip.AddrPortFrom(ip, a.Port), TTL: ttl,
 			Seed: a.Seed, Withdrawn: as == withdrawn, Single: k.cfg.Single && as == listed,

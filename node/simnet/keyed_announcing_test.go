@@ -40,6 +40,24 @@ func TestAWithdrawalOutlastsAHolderThatMissedIt(t *testing.T) {
 	c.awaitCopies(0, 0)
 }
 
+func TestAWithdrawalCoversAnAddressThatHasChanged(t *testing.T) {
+	c := newCluster(t, 0, wildcard(node.Config{}))
+	owner := c.add(c.config, simnet.At(lanIP(1, 1), lanIP(2, 1)))
+	through := func(ip netip.Addr, readOnly bool) *simnet.Host {
+		h := c.start(node.Config{NetworkKeys: c.config.NetworkKeys, Bootstrap: []string{ip.String()}, ReadOnly: readOnly})
+		c.Sleep(time.Second)
+		return h
+	}
+	through(lanIP(2, 1), true).Kill()
+	c.keep(owner, node.Announcement{InfoHash: nthKey(0), Port: 7})
+	other := through(lanIP(1, 1), false)
+	c.wantPeers(other, nthKey(0), netip.AddrPortFrom(lanIP(1, 1), 7), netip.AddrPortFrom(lanIP(2, 1), 7))
+	if err := owner.Withdraw(t.Context(), nthKey(0)); err != nil {
+		t.Fatal(err)
+	}
+	c.wantPeers(other, nthKey(0))
+}
+
 func TestWritesWithinAMillisecondKeepTheirOrder(t *testing.T) {
 	c := newCluster(t, 1, node.Config{})
 	h, a := c.hosts[0], node.Announcement{InfoHash: nthKey(0), Port: 7}

@@ -189,7 +189,7 @@ func TestKeyedRunsRepeat(t *testing.T) {
 		c.Sleep(time.Minute)
 		return sum
 	}
-	if run() != run() {
+	if first, second := run(), run(); first != second {
 		t.Error("two runs from one seed differ")
 	}
 }

@@ -46,6 +46,7 @@ type gossip struct {
 // A sighting is an address at which another machine reaches this one.
 type sighting struct {
 	ip   netip.Addr
+	rank int
 	when time.Time
 }
 
@@ -141,7 +142,7 @@ func (c *Cluster) hear(from netip.AddrPort, r *reader) (sender *member) {
 	if r.failed {
 		return nil
 	}
-	c.sighted(ownAddr.Addr())
+	c.sighted(ownAddr.Addr(), len(reports) > 0)
 	c.occupy(c.self, ownAddr)
 	for i, news := range reports {
 		switch {
@@ -184,21 +185,27 @@ func (c *Cluster) greetAll() {
 	}
 }
 
-// sighted keeps the widest address at which we are reached, and does not
-// waver between equals.
-func (c *Cluster) sighted(ip netip.Addr) {
+// sighted keeps the widest address at which we are reached, and does not waver
+// between equals. A member's word goes before an observer's, which may have come
+// through a tunnel or a forwarded port that no member can use.
+func (c *Cluster) sighted(ip netip.Addr, byMember bool) {
 	scope := kbucket.ScopeOf(ip)
 	if scope <= kbucket.Loopback {
 		return
 	}
-	s := &c.seenAt[kbucket.FamilyOf(ip)]
-	if ip != s.ip && scope <= kbucket.ScopeOf(s.ip) && c.now.Sub(s.when) < keepAddrFor {
+	s, rank := &c.seenAt[kbucket.FamilyOf(ip)], int(scope)
+	if byMember {
+		rank += int(kbucket.Global)
+	}
+	if ip == s.ip {
+		rank = max(rank, s.rank)
+	} else if rank <= s.rank && c.now.Sub(s.when) < keepAddrFor {
 		return
 	}
 	if !s.ip.IsValid() {
 		c.scheduleHandoff() // a sweep gives entries about this machine its address
 	}
-	*s = sighting{ip, c.now}
+	*s = sighting{ip, rank, c.now}
 }
 
 // pull fetches a member's list a page at a time, and then merges it.

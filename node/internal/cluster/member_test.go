@@ -135,6 +135,31 @@ func TestALoopbackAddressMeansTheTellersMachine(t *testing.T) {
 	}
 }
 
+func TestOurAddressIsTheOneThatMembersUse(t *testing.T) {
+	l := newLAN(t)
+	h := l.start(settings(1, 1))
+	for _, step := range []struct {
+		after    time.Duration
+		seen     string
+		byMember bool
+		want     string
+	}{
+		{0, "127.0.0.1", true, "invalid IP"},
+		{0, "172.17.0.1", false, "172.17.0.1"},
+		{0, "10.0.0.1", true, "10.0.0.1"},
+		{0, "192.0.2.1", false, "10.0.0.1"},
+		{time.Minute, "10.0.0.2", true, "10.0.0.1"},
+		{time.Minute, "10.0.0.2", true, "10.0.0.2"},
+		{0, "192.0.2.1", true, "192.0.2.1"},
+	} {
+		h.now = h.now.Add(step.after)
+		h.sighted(netip.MustParseAddr(step.seen), step.byMember)
+		if got := h.OwnIP(kbucket.IPv4); got.String() != step.want {
+			t.Fatalf("after %+v it is %v", step, got)
+		}
+	}
+}
+
 func TestMembersAreBounded(t *testing.T) {
 	l := newLAN(t)
 	h := l.start(settings(1, 1))
