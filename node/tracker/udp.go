@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -46,9 +45,6 @@ const (
 	// maxWaiting bounds the UDP requests that wait for the network. The rest are
 	// answered with what there is.
 	maxWaiting = 4096
-	// sendRun is the most replies in one system call. During a longer call Go's
-	// scheduler has another thread poll, which each datagram sent then wakes.
-	sendRun = 8
 )
 
 // A header starts every request.
@@ -146,9 +142,7 @@ func (u *udpFront) Receive(batch []platform.Datagram) {
 
 // send ignores a refusal, which to the client is a loss like any other.
 func (u *udpFront) send(batch []platform.Datagram) {
-	for run := range slices.Chunk(batch, sendRun) {
-		u.platform.Send(run, func(platform.Datagram, error) {})
-	}
+	u.platform.Send(batch, func(platform.Datagram, error) {})
 }
 
 // handle returns the reply to d, or nil if there is none for now.
