@@ -50,6 +50,10 @@ func serve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	tracking, err := trackerConfig(c)
+	if err != nil {
+		return err
+	}
 
 	ctx, stop := context.WithCancelCause(c.Context)
 	defer stop(nil)
@@ -61,7 +65,7 @@ func serve(c *cli.Context) error {
 	for _, addr := range n.Addrs() {
 		log.Info("listening", "addr", addr)
 	}
-	stopTracker, err := startTracker(c, n, log)
+	stopTracker, err := startTracker(tracking, n, log)
 	if err != nil {
 		return errors.Join(err, n.Close())
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"log/slog"
+	"net/url"
 
 	"github.com/urfave/cli/v2"
 
@@ -20,20 +21,33 @@ func trackerFlag() cli.Flag {
 	}
 }
 
-// startTracker does nothing without --tracker.
-func startTracker(c *cli.Context, n *node.Node, log *slog.Logger) (stop func() error, err error) {
+// trackerConfig is nil without --tracker. It is checked before any node starts.
+func trackerConfig(c *cli.Context) (*tracker.Config, error) {
 	text := c.String("tracker")
 	if text == "" {
-		return func() error { return nil }, nil
+		return nil, nil
 	}
-	addr, err := parseService(text, trackerPort)
+	address := text
+	if link, err := url.Parse(text); err == nil && (link.Scheme == "http" || link.Scheme == "udp") && link.Host != "" {
+		address = link.Host // as a client has it
+	}
+	addr, err := parseService(address, trackerPort)
 	if err != nil {
 		return nil, fmt.Errorf("--tracker %q: %w", text, err)
 	}
-	t, err := tracker.Start(n, tracker.Config{Addr: addr, Logger: log})
+	return &tracker.Config{Addr: addr}, nil
+}
+
+// startTracker does nothing without a config.
+func startTracker(config *tracker.Config, n *node.Node, log *slog.Logger) (stop func() error, err error) {
+	if config == nil {
+		return func() error { return nil }, nil
+	}
+	config.Logger = log
+	t, err := tracker.Start(n, *config)
 	if err != nil {
 		return nil, err
 	}
-	log.Info("tracking", "addr", t.Addr())
+	log.Info("serving as a tracker", "addr", t.Addr())
 	return t.Close, nil
 }

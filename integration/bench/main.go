@@ -9,8 +9,8 @@
 //
 // Each node runs in a network namespace that holds only the loopback range, so
 // nothing can reach another host. Measuring needs Linux, two cores, and
-// Debian's python3-libtorrent and opentracker; and root, unless user namespaces
-// are allowed.
+// Debian's python3-libtorrent and opentracker; and root, which all but
+// opentracker can do without if user namespaces are allowed.
 package main
 
 import (
