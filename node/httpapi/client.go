@@ -51,7 +51,7 @@ func NewClient(server string, token Token) (*Client, error) {
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSHandshakeTimeout: dialTimeout,
 		DisableCompression:  true,
-		MaxConnsPerHost:     1,
+		MaxConnsPerHost:     1, // or a burst of first calls would each dial
 		Protocols:           new(http.Protocols),
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter},
 	}

@@ -11,8 +11,11 @@ import (
 	"net/http/httptest"
 	"regexp"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/node"
@@ -38,6 +41,7 @@ func startStandIn(t *testing.T, handler http.HandlerFunc) *Client {
 	server := httptest.NewUnstartedServer(handler)
 	server.Config.Protocols = new(http.Protocols)
 	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	server.Config.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: maxStreams}
 	server.Start()
 	t.Cleanup(server.Close)
 	return must(NewClient(server.URL, Token{}))
@@ -104,6 +108,27 @@ func TestKeepingMoreThanOneBatch(t *testing.T) {
 	want = slices.SortedFunc(slices.Values(want[1:]), func(a, b node.Announcement) int { return a.InfoHash.Compare(b.InfoHash) })
 	if !slices.EqualFunc(n.Announcements(), want, func(k node.Kept, a node.Announcement) bool { return k.Announcement == a }) {
 		t.Error("the node keeps something else")
+	}
+}
+
+func TestMoreCallsAtOnceThanAConnectionCarries(t *testing.T) {
+	t.Parallel()
+	const calls = maxStreams + 100
+	var arrived atomic.Int64
+	full := make(chan struct{})
+	c := startStandIn(t, func(w http.ResponseWriter, _ *http.Request) {
+		if arrived.Add(1) == maxStreams {
+			close(full)
+		}
+		<-full
+		w.WriteHeader(http.StatusNoContent)
+	})
+	var callers errgroup.Group
+	for range calls {
+		callers.Go(func() error { return c.Withdraw(t.Context(), id(known)) })
+	}
+	if err := callers.Wait(); err != nil || arrived.Load() != calls {
+		t.Errorf("%d arrived: %v", arrived.Load(), err)
 	}
 }
 

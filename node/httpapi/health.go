@@ -13,9 +13,10 @@ import (
 const (
 	// healthRows is as many announcements as anyone reads on a page.
 	healthRows = 100
-	// healthRest holds the counting to a hundredth of a core, however many
-	// announcements there are and however many pages and scrapers ask.
-	healthRest = 100
+	// healthRest is how long a count stands, for each announcement in it. One
+	// takes about a microsecond, so counting gets a hundredth of a core, however
+	// many pages and scrapers ask.
+	healthRest = 100 * time.Microsecond
 )
 
 // health is the kept announcements in brief.
@@ -51,9 +52,9 @@ type healthCache struct {
 func (c *healthCache) of(n *node.Node) health {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if began := time.Now(); !began.Before(c.until) {
-		c.latest = newHealth(n.Announcements(), began)
-		c.until = began.Add(healthRest * time.Since(began))
+	if now := time.Now(); !now.Before(c.until) {
+		all := n.Announcements()
+		c.latest, c.until = newHealth(all, now), now.Add(time.Duration(len(all))*healthRest)
 	}
 	return c.latest
 }

@@ -67,7 +67,8 @@ function drawWalk(placement, now, bits) {
   const queries = current.queries.filter(({ last }) => last.placement === placement);
   const left = 48, right = chart.clientWidth - 6, top = 8, bottom = chart.clientHeight - 20;
   const longest = roundUp(Math.max(now, 0.1));
-  const x = (ms) => left + (ms / longest) * (right - left);
+  // A square root, or the wait for dead nodes would squeeze all that matters into a corner.
+  const x = (ms) => left + Math.sqrt(ms / longest) * (right - left);
   const y = (share) => bottom - share * (bottom - top);
   // On a keyed network there is nothing to close in on: the holders are asked at once.
   const keyed = $("main").classList.contains("keyed");
@@ -77,7 +78,8 @@ function drawWalk(placement, now, bits) {
   chart.setAttribute("aria-label", `${count(queries.length, "query", "queries")} toward the ${placement}`);
   chart.replaceChildren(
     ...scale.flatMap(([share, text]) => rule(left, right, y(share), text)),
-    ...["start", "middle", "end"].map((anchor, i) => label(x((longest * i) / 2), bottom + 16, anchor, millis((longest * i) / 2))),
+    ...[[0, "start"], [longest / 16, "middle"], [longest / 4, "middle"], [longest, "end"]]
+      .map(([ms, anchor]) => label(x(ms), bottom + 16, anchor, ms ? millis(+ms.toPrecision(2)) : "0")),
     ...queries.map((query, i) => drawQuery(query, now, x, level(query, i))));
 }
 
