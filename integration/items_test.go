@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -139,12 +140,17 @@ func TestSamplesPassBetweenLibtorrentAndTwinkad(t *testing.T) {
 }
 
 // askFrom sends one query from a new socket on host.
-func askFrom(t testing.TB, host netip.Addr, to netip.AddrPort, method krpc.Method, body krpc.Body) (reply krpc.Message) {
+func askFrom(t testing.TB, host netip.Addr, to netip.AddrPort, method krpc.Method, body krpc.Body) krpc.Message {
 	t.Helper()
-	conn, buffer := openUDP(t, host), make([]byte, 1500)
+	conn := openUDP(t, host)
 	defer conn.Close()
 	body.ID = kbucket.ID{1}
-	query := krpc.Message{Transaction: []byte("t"), Kind: krpc.Query, Method: method, ReadOnly: true, Body: body}
+	return roundTrip(t, conn, to, &krpc.Message{Transaction: []byte("t"), Kind: krpc.Query, Method: method, ReadOnly: true, Body: body})
+}
+
+func roundTrip(t testing.TB, conn *net.UDPConn, to netip.AddrPort, query *krpc.Message) (reply krpc.Message) {
+	t.Helper()
+	buffer := make([]byte, 1500)
 	_, err := conn.WriteToUDPAddrPort(query.Append(nil), to)
 	check(t, errors.Join(err, conn.SetReadDeadline(time.Now().Add(patience))))
 	n, err := conn.Read(buffer)
@@ -177,4 +183,37 @@ func TestScrapeAgreesWithLibtorrent(t *testing.T) {
 	if ours.SeedFilter == nil || !bytes.Equal(ours.SeedFilter, theirs.SeedFilter) || !bytes.Equal(ours.PeerFilter, theirs.PeerFilter) {
 		t.Errorf("our filters are\n%x\n%x\nand libtorrent's\n%x\n%x", ours.SeedFilter, ours.PeerFilter, theirs.SeedFilter, theirs.PeerFilter)
 	}
+}
+
+// BenchmarkPingsDuringForgedPuts sends signed puts at twice the rate at which a
+// core can check them, and times the pings among them.
+func BenchmarkPingsDuringForgedPuts(b *testing.B) {
+	const putsPerMillisecond = 50
+	holder, flooder := startNode(b, node.Config{}), openUDP(b, loopback4())
+	addr, forged := holder.Addrs()[0], node.Sign(signingKey(), "", 1, textValue("forged"))
+	// As a twinkad on a private network, it gets a cookie that lifts the per-source limit.
+	m := krpc.Message{Transaction: []byte("t"), Kind: krpc.Query, Method: krpc.Get, ReadOnly: true, Version: []byte("TW\x00\x01")}
+	m.ID, m.Target = kbucket.ID{1}, krpc.Some(forged.Hash())
+	leave := roundTrip(b, flooder, addr, &m)
+	m.Method, m.Cookie, m.Token = krpc.Put, leave.Cookie, leave.Token
+	m.Value, m.Key, m.Signature, m.Seq = forged.Value.Bencoded(), forged.Key[:], forged.Signature[:], krpc.Some[int64](2)
+	put, pinger := m.Append(nil), startReader(b, addr)
+
+	var trips []time.Duration
+	for tick := time.Tick(time.Millisecond); b.Loop(); <-tick {
+		for range putsPerMillisecond {
+			_, err := flooder.WriteToUDPAddrPort(put, addr)
+			check(b, err)
+		}
+		began := time.Now()
+		_, err := pinger.Ping(b.Context(), addr)
+		check(b, err)
+		trips = append(trips, time.Since(began))
+	}
+	slices.Sort(trips)
+	traffic := holder.Status().Traffic
+	b.ReportMetric(trips[len(trips)/2].Seconds()*1000, "ping-p50-ms")
+	b.ReportMetric(trips[len(trips)*99/100].Seconds()*1000, "ping-p99-ms")
+	b.ReportMetric(float64(traffic.Refused)/b.Elapsed().Seconds(), "checked/s")
+	b.ReportMetric(float64(traffic.Limited)/b.Elapsed().Seconds(), "dropped/s")
 }

@@ -32,7 +32,7 @@ func (n *Node) Publish(ctx context.Context, d Draft) (Item, Receipt, error) {
 // Complete returns the arguments for [Node.Put], calling get if it needs the
 // current seq. It lets a node do the work without being given the key.
 func (d Draft) Complete(ctx context.Context, get func(context.Context, ItemRef) (Copy, error)) (item Item, cas *int64, err error) {
-	if err := d.check(); err != nil || d.Key == nil {
+	if err := d.Check(); err != nil || d.Key == nil {
 		return Item{Value: d.Value}, nil, err
 	}
 	if d.Seq != nil {
@@ -51,7 +51,8 @@ func (d Draft) Complete(ctx context.Context, get func(context.Context, ItemRef) 
 	return Sign(d.Key, d.Salt, *d.CAS+1, d.Value), d.CAS, nil
 }
 
-func (d Draft) check() error {
+// Check finds what is wrong with a draft without asking the network.
+func (d Draft) Check() error {
 	switch {
 	case d.Key == nil && (d.Salt != "" || d.Seq != nil || d.CAS != nil):
 		return fmt.Errorf("%w: a salt, a seq or a cas needs a signing key", ErrConfig)

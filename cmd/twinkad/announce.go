@@ -92,10 +92,13 @@ func (a *announcer) once(ctx context.Context, infohash node.ID) error {
 // firstRounds has the node keep targets, and reports how each first fares.
 func (a *announcer) firstRounds(ctx context.Context, targets iter.Seq2[target.Target, error]) error {
 	err := a.eachTarget(ctx, a.registered(ctx, targets), func(t target.Target) error { return a.eachSwarm(ctx, t, a.firstRound) })
-	if err == nil && !a.kept {
-		return errors.New("there is nothing to announce")
+	switch status := exitStatus(a.worst.Load()); {
+	case err != nil || a.kept:
+		return err
+	case status != exitDone:
+		return status // each target's failure has been reported
 	}
-	return err
+	return errors.New("there is nothing to announce")
 }
 
 // handOver leaves targets with a node that outlives the command.

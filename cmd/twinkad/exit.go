@@ -47,9 +47,10 @@ func statusOf(err error) exitStatus {
 	switch {
 	case err == nil:
 		return exitDone
-	case errors.Is(err, errNobodyHasIt), errors.Is(err, node.ErrNotKept):
+	case errors.Is(err, errNobodyHasIt), errors.Is(err, errNoSamples), errors.Is(err, node.ErrNotKept), errors.Is(err, node.ErrNotFound):
 		return exitNothing
-	case errors.Is(err, node.ErrUnreachable), errors.Is(err, node.ErrNotStored), errors.Is(err, node.ErrClosed), errors.Is(err, errTimeout):
+	case errors.Is(err, node.ErrUnreachable), errors.Is(err, node.ErrNotStored), errors.Is(err, node.ErrConflict),
+		errors.Is(err, node.ErrClosed), errors.Is(err, errTimeout):
 		return exitUnreachable
 	}
 	return exitUsage

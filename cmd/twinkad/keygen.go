@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,11 +14,12 @@ import (
 
 func keygenCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "keygen",
-		Usage:       "write a new key to a file that only its owner can read",
-		ArgsUsage:   "network FILE",
-		Description: "A network key is shared by the hosts of a keyed network, as their --network-key-file.",
-		Action:      keygen,
+		Name:      "keygen",
+		Usage:     "write a new key to a file that only its owner can read",
+		ArgsUsage: "network|signing FILE",
+		Description: "A network key is shared by the hosts of a keyed network, as their --network-key-file.\n" +
+			"A signing key is for put --signing-key-file. Its public key is printed.",
+		Action: keygen,
 	}
 }
 
@@ -25,10 +27,28 @@ func keygen(c *cli.Context) error {
 	if err := wantArguments(c, 2); err != nil {
 		return err
 	}
-	kind, path := c.Args().Get(0), c.Args().Get(1)
-	if kind != "network" {
+	switch kind, path := c.Args().Get(0), c.Args().Get(1); kind {
+	case "network":
+		return writeNetworkKey(path)
+	case "signing":
+		return writeSigningKey(path)
+	default:
 		return usageError(c, fmt.Errorf("there is no kind of key %q", kind), false)
 	}
+}
+
+func writeSigningKey(path string) error {
+	_, key, err := ed25519.GenerateKey(nil)
+	if err == nil {
+		err = writeSecret(path, node.SigningKeyFile(key))
+	}
+	if err == nil {
+		_, err = fmt.Println(node.PublicKeyOf(key))
+	}
+	return err
+}
+
+func writeNetworkKey(path string) error {
 	key := node.NewNetworkKey()
 	if err := writeSecret(path, key.Line()); err != nil {
 		return err

@@ -26,6 +26,11 @@ type network interface {
 	Keep(ctx context.Context, announcements ...node.Announcement) error
 	Announced(ctx context.Context, infohash node.ID) (node.Round, error)
 	Withdraw(ctx context.Context, infohash node.ID) error
+	Scrape(ctx context.Context, infohash node.ID) (node.Swarm, error)
+	Sample(ctx context.Context) iter.Seq2[node.Sighting, error]
+	Put(ctx context.Context, item node.Item, cas *int64) (node.Receipt, error)
+	Get(ctx context.Context, ref node.ItemRef) (node.Copy, error)
+	WithdrawItem(ctx context.Context, hash node.ID) error
 	Resolve(ctx context.Context, hostPort string) ([]netip.AddrPort, error)
 	Ping(ctx context.Context, addr netip.AddrPort) (node.Pong, error)
 	Close() error

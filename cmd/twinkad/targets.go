@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/twinkad/twinkad/internal/target"
 	"github.com/twinkad/twinkad/node"
@@ -140,16 +141,29 @@ func (s *session) eachTarget(ctx context.Context, targets iter.Seq2[target.Targe
 	return context.Cause(ctx)
 }
 
-// arrivals reports bad targets and queues the others. Reading has a goroutine
-// to itself, since nothing can interrupt it.
+// arrivals reports bad targets, follows links, and queues the torrents. Reading
+// has a goroutine to itself, since nothing can interrupt it.
 func (s *session) arrivals(ctx context.Context, targets iter.Seq2[target.Target, error]) <-chan target.Target {
 	arrivals := make(chan target.Target, maxUnderWay)
 	go func() {
 		defer close(arrivals)
+		var links errgroup.Group
+		links.SetLimit(maxUnderWay)
+		defer links.Wait() //nolint:errcheck // each reports its own
 		for t, err := range targets {
-			if err != nil {
+			switch {
+			case err != nil:
 				s.fail(err)
-			} else if !send(ctx, arrivals, t) {
+			case t.Link != nil:
+				links.Go(func() error {
+					if current, err := s.follow(ctx, t.Link); err != nil {
+						s.fail(err)
+					} else {
+						send(ctx, arrivals, current)
+					}
+					return nil
+				})
+			case !send(ctx, arrivals, t):
 				return
 			}
 		}

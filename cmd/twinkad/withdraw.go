@@ -12,9 +12,9 @@ import (
 func withdrawCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "withdraw",
-		Usage:       "have a running node stop announcing torrents",
+		Usage:       "have a running node stop announcing torrents, or republishing items",
 		ArgsUsage:   targetsUsage,
-		Description: "Prints INFOHASH withdrawn for each.\n\n" + targetsHelp,
+		Description: "Prints INFOHASH withdrawn for each. An item is named by its hash.\n\n" + targetsHelp,
 		Flags:       remoteFlags(),
 		Action:      withdraw,
 	}
@@ -42,6 +42,9 @@ func withdraw(c *cli.Context) error {
 
 func (s *session) withdraw(ctx context.Context, infohash node.ID) error {
 	err := s.dht.Withdraw(ctx, infohash)
+	if statusOf(err) == exitNothing {
+		err = s.dht.WithdrawItem(ctx, infohash)
+	}
 	if statusOf(err) == exitNothing {
 		return node.ErrNotKept // without the infohash, which eachSwarm adds
 	}

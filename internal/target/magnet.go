@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/twinkad/twinkad/kbucket"
@@ -17,19 +18,26 @@ const sha256Multihash = "1220"
 // a parameter, and with it one of a hybrid's swarms.
 func parseMagnet(query string) (Target, error) {
 	var v1, v2 []kbucket.ID
+	var keys []string
+	var salt string
 	for parameter := range strings.SplitSeq(strings.TrimLeft(strings.ToLower(query), "/?"), "&") {
 		name, value, _ := strings.Cut(strings.TrimPrefix(parameter, "amp;"), "=")
-		if name != "xt" && !strings.HasPrefix(name, "xt.") {
-			continue
-		}
 		value, _, _ = strings.Cut(value, "#")
 		urn, err := url.QueryUnescape(value)
+		if name == "s" {
+			salt = value
+		}
+		if name != "xt" && !strings.HasPrefix(name, "xt.") && (name != "xs" || !strings.HasPrefix(urn, "urn:btpk:")) {
+			continue
+		}
 		if err != nil {
 			return Target{}, fmt.Errorf("xt: %w", err)
 		}
 		switch kind, hash, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(urn), "urn:"), ":"); kind {
 		case "btih":
 			v1, err = addTopic(v1, hash)
+		case "btpk":
+			keys = slices.Compact(append(keys, hash))
 		case "btmh":
 			digest, ok := strings.CutPrefix(hash, sha256Multihash)
 			if !ok || len(digest) != v2HexLength {
@@ -41,10 +49,15 @@ func parseMagnet(query string) (Target, error) {
 			return Target{}, err
 		}
 	}
-	if len(v1)+len(v2) == 0 {
-		return Target{}, errors.New("the magnet link has no xt=urn:btih or xt=urn:btmh")
+	switch {
+	case len(v1)+len(v2) > 0:
+		return Target{InfoHashes: append(v1, v2...)}, nil
+	case len(keys) > 1:
+		return Target{}, errors.New("the magnet link names more than one key")
+	case len(keys) == 1:
+		return parseLink(keys[0], salt)
 	}
-	return Target{InfoHashes: append(v1, v2...)}, nil
+	return Target{}, errors.New("the magnet link has no xt=urn:btih, xt=urn:btmh or xs=urn:btpk")
 }
 
 // addTopic allows a link to repeat its infohash, but not to give another of

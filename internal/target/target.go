@@ -24,6 +24,8 @@ type Target struct {
 	// Private marks a torrent that must stay off the public DHT (BEP 27).
 	// Only a torrent file can say so.
 	Private bool
+	// Link is set, in place of InfoHashes, for an updatable torrent.
+	Link *Link
 }
 
 const (
