@@ -30,7 +30,6 @@ type core struct {
 	now    time.Time // of this step
 	out    *outbox   // of this step
 	alarms alarm.Queue
-	hiccup hiccup
 
 	endpoints []*endpoint
 	keyed     *keyed            // nil on an open network

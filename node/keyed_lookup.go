@@ -98,7 +98,7 @@ func (f *fetch) plan() {
 func (a *ask) step() time.Time {
 	f := a.fetch
 	e := f.endpointFor(a.Addr)
-	wait := e.timing().Overdue
+	wait := e.roundTrips.Timing().Overdue
 	if f.answers == 0 {
 		wait *= time.Duration(max(a.tries, 1))
 	}

@@ -99,7 +99,6 @@ func (n *Node) step(f func(*core)) {
 	n.mu.Lock()
 	c := n.core
 	c.now, c.out = n.platform.Now(), out
-	c.hiccup.note(n.wakeAt, c.now)
 	f(c)
 	if !c.closed {
 		c.alarms.Fire(c.now)

@@ -152,7 +152,7 @@ func (t *crawl) advance() time.Time {
 	return wake
 }
 
-func (v *visit) deadline() time.Time { return v.sent.Add(v.from.timing().GiveUp) }
+func (v *visit) deadline() time.Time { return v.sent.Add(v.from.roundTrips.Timing().GiveUp) }
 
 // giveUp asks again only in a small network, where one node may have keys that
 // no other has.

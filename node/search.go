@@ -141,7 +141,7 @@ func (s *search) step() time.Time {
 		s.began = e.now
 		s.seed(kbucket.K)
 	}
-	wake := s.Step(e.now, e.timing(), s)
+	wake := s.Step(e.now, e.roundTrips.Timing(), s)
 	if s.Done() && !s.reseeded && !s.Complete() {
 		s.reseeded = true
 		if s.seed(4 * kbucket.K); s.Answers() == 0 {

@@ -51,7 +51,7 @@ func (w *window) full(c *core) bool {
 			busiest = e
 		}
 	}
-	if t, age := busiest.timing(), c.now.Sub(w.since); age > t.GiveUp || age > t.Stall && w.overtaken {
+	if t, age := busiest.roundTrips.Timing(), c.now.Sub(w.since); age > t.GiveUp || age > t.Stall && w.overtaken {
 		*w = window{since: c.now, before: w.since, previous: w.current, shortest: w.shortest}
 	}
 	onWire := busiest.roundTrips.Fastest().Seconds() * windowRate

@@ -112,7 +112,7 @@ func (w *writer) choose(i int) (passedOver bool) {
 	if w.withholds != nil && w.withholds(s) {
 		return false
 	}
-	for c := range s.Closest(w.now, s.from.timing()) {
+	for c := range s.Closest(w.now, s.from.roundTrips.Timing()) {
 		at := slices.IndexFunc(w.writes, func(o *write) bool { return o.search.from == s.from && o.to.Addr == c.Addr })
 		if at >= 0 && w.writes[at].search == s {
 			continue
@@ -141,7 +141,7 @@ func (wr *write) step() time.Time {
 		w.wake()
 		return time.Time{}
 	}
-	wait := max(e.timing().Overdue, 2*wr.to.RTT)
+	wait := max(e.roundTrips.Timing().Overdue, 2*wr.to.RTT)
 	if due := wr.sent.Add(wait); wr.tries > 0 && due.After(w.now) {
 		return due
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/node"
-	"github.com/twinkad/twinkad/node/internal/platform"
 )
 
 // A Host is a real node on a simulated computer.
@@ -211,35 +210,6 @@ func (h *Host) Close() error {
 
 // Running says whether the host has been neither killed nor closed.
 func (h *Host) Running() bool { return !h.box.stopped }
-
-// Freeze lets d pass while the host's process gets no time, as on a machine
-// that is swapping. Then its alarm rings, before it reads what has piled up.
-func (h *Host) Freeze(d time.Duration) {
-	b := h.box
-	machine, frozen := b.machine, new(backlog)
-	if machine == nil {
-		return
-	}
-	b.machine = frozen
-	if b.net.Sleep(d); b.machine == frozen {
-		b.machine = machine
-		b.ring()
-		machine.Receive(frozen.datagrams)
-		b.net.poll(&b.waiters)
-	}
-}
-
-// A backlog stands in for a frozen node.
-type backlog struct{ datagrams []platform.Datagram }
-
-func (b *backlog) Receive(batch []platform.Datagram) {
-	for _, d := range batch {
-		d.Data = slices.Clone(d.Data)
-		b.datagrams = append(b.datagrams, d)
-	}
-}
-
-func (*backlog) Wake() {}
 
 // FailSends has the host's system refuse every datagram with err, until it is
 // called with nil.
