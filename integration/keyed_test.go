@@ -32,15 +32,18 @@ func TestKeysOutliveEveryProcessThatIsKilled(t *testing.T) {
 	k := newKeyedNetwork(t, "--replicas", "1")
 	k.grow(hosts)
 	announceKeys(t, k.client(), keys)
+	repaired := func() {
+		client := k.client()
+		eventually(t, "every key has both its copies", func() bool { return haveCopies(t, client, keys, 2) })
+	}
 	for i := range hosts {
 		listen := k.members[0].addr.String()
 		if k.stopOldest(1, syscall.SIGKILL); i == 0 {
-			k.client() // which waits until the members have noticed
+			repaired()
 			listen = "127.0.0.1:0"
 		}
 		k.serve(nil, "--listen", listen, "--bootstrap", k.addrs()[0])
-		client := k.client()
-		eventually(t, "every key has both its copies", func() bool { return haveCopies(t, client, keys, 2) })
+		repaired()
 	}
 }
 

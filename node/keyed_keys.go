@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// DefaultVNodes keeps the fullest of 64 hosts within a fifth of the mean,
+	// DefaultVNodes keeps the fullest of 64 hosts within a tenth of the mean,
 	// and leaves room to give a small host fewer.
 	DefaultVNodes = 64
 	// maxPeerTTL is within what the store can keep.
