@@ -14,6 +14,9 @@ const (
 	// replyFrame is the most that a reply's keys, ID, token, cookie, version
 	// and "ip" take.
 	replyFrame = 160
+	// maxTransaction is the longest "t" that is answered, since a reply has to
+	// repeat it. Clients use 1 to 8 bytes.
+	maxTransaction = 256
 	// maxValues is the most peers in a reply, as in libtorrent.
 	maxValues = 100
 )
@@ -28,6 +31,10 @@ type request struct {
 
 // answer replies to a query, or says what its flaw is if it has one.
 func (e *endpoint) answer(q request, flaw krpc.ArgumentError) {
+	if len(q.Transaction) > maxTransaction {
+		e.traffic.Ignored++
+		return
+	}
 	open := e.keyed == nil // else the envelope has vouched for the sender
 	if open && !e.proven(q.Cookie, cookieClaim(q.from)) && !e.limiter.Allow(q.from.Addr(), q.scope, e.uptime()) {
 		e.traffic.Limited++
@@ -76,6 +83,7 @@ func (e *endpoint) serve(q request, r *krpc.Message) (later bool) {
 		r.Token = e.prove(&e.scratch.token, tokenClaim(q.from, q.InfoHash.Value))
 		if q.Scrape {
 			e.listFilters(q, r, e.family)
+			shedNodes(r)
 		}
 		e.listPeers(q, r)
 	case krpc.AnnouncePeer:
@@ -139,6 +147,17 @@ func roomIn(r *krpc.Message) int {
 		room -= 2 * (len("4:BFsd256:") + len(r.SeedFilter))
 	}
 	return room
+}
+
+// shedNodes drops the farthest contacts, from the longer list first, until r fits.
+func shedNodes(r *krpc.Message) {
+	for roomIn(r) < 0 {
+		f := kbucket.IPv4
+		if len(r.Nodes[kbucket.IPv6]) > len(r.Nodes[f]) {
+			f = kbucket.IPv6
+		}
+		r.Nodes[f] = r.Nodes[f][:len(r.Nodes[f])-f.ContactSize()]
+	}
 }
 
 // listPeers fills the room that is left in r with peers.

@@ -108,7 +108,8 @@ const (
 	// failuresBeforePause, with no reply between, mean that the fault is ours.
 	failuresBeforePause = 32
 	sendPause           = time.Second
-	maxRefused          = 4096
+	// warnInterval makes one warning of trouble that comes and goes.
+	warnInterval = 10 * time.Minute
 )
 
 // sendTrouble is what is known of sends that the system refused.
@@ -116,28 +117,28 @@ type sendTrouble struct {
 	err      error
 	failures int // since the last reply
 	paused   time.Time
-	refused  map[netip.AddrPort]time.Time
+	warned   time.Time
 }
 
-func (e *endpoint) sendFailed(to netip.AddrPort, err error) {
+// sendFailed takes a refused datagram, with its transaction if it was a query.
+func (e *endpoint) sendFailed(query transaction, err error) {
 	t := &e.trouble
 	e.traffic.SendErrors++
-	if t.refused == nil || len(t.refused) >= maxRefused {
-		t.refused = map[netip.AddrPort]time.Time{}
+	if x := e.exchanges.open[query]; x != nil {
+		x.unsent = true
+	} else if e.keyed == nil {
+		return // a stranger chose where this reply went, and must not be able to pause us
 	}
-	t.refused[to], t.err = e.now, err
-	if t.failures++; t.failures >= failuresBeforePause {
-		t.paused = e.now.Add(sendPause)
+	t.err = err
+	if t.failures++; t.failures < failuresBeforePause {
+		return
 	}
+	t.paused = e.now.Add(sendPause)
 	// A family that has never worked here is not news: many hosts lack IPv6.
-	if t.failures == failuresBeforePause && !e.lastReply.IsZero() {
+	if e.lastReply.After(t.warned) && e.now.Sub(t.warned) >= warnInterval {
+		t.warned = e.now
 		e.log(slog.LevelWarn, "the system refuses to send; backing off", e.attr(), slog.Any("error", err))
 	}
-}
-
-// excuses reports whether a query's silence may be our own fault.
-func (t *sendTrouble) excuses(x *exchange) bool {
-	return t.paused.After(x.sent) || !t.refused[x.to.Addr].Before(x.sent)
 }
 
 func (e *endpoint) attr() slog.Attr { return slog.String("listen", e.addr.String()) }

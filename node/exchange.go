@@ -16,6 +16,7 @@ import (
 const patience = 5 * time.Second
 
 // A transaction is a query's random "t". Some clients read no length but 4.
+// It is never zero.
 type transaction uint32
 
 // An exchange is a query that awaits its reply.
@@ -30,6 +31,8 @@ type exchange struct {
 
 	from *endpoint
 	sent time.Time
+	// unsent excuses its silence: it never left this host.
+	unsent bool
 	// mismatched is set for the listener if a global node answered under an
 	// ID that it was not known by.
 	mismatched bool
@@ -55,10 +58,10 @@ func (e *endpoint) query(x exchange, m *krpc.Message, priority pace.Priority) (r
 		return retry
 	}
 	t := transaction(e.rng.Uint32())
-	for e.exchanges.open[t] != nil {
+	for t == 0 || e.exchanges.open[t] != nil {
 		t++
 	}
-	x.from, x.sent = e, e.now
+	x.from, x.sent, x.unsent = e, e.now, e.trouble.paused.After(e.now)
 	e.exchanges.open[t] = new(x)
 	e.exchanges.byAge = append(e.exchanges.byAge, t)
 	e.exchanges.expiry.SetBy(e.now.Add(patience))
@@ -72,8 +75,9 @@ func (e *endpoint) query(x exchange, m *krpc.Message, priority pace.Priority) (r
 		s.cookie = cookie
 		m.Cookie = s.cookie[:]
 	}
-	if !e.trouble.paused.After(e.now) { // else it counts as lost, and the work above goes on in its usual time
+	if !x.unsent { // else it counts as lost, and the work above goes on in its usual time
 		e.transmit(x.to.Addr, netip.Addr{}, m)
+		e.out.datagrams[len(e.out.datagrams)-1].Tag = uint32(t)
 	}
 	return time.Time{}
 }
@@ -87,7 +91,19 @@ func (xs *exchanges) find(m *krpc.Message) (transaction, *exchange) {
 	return t, xs.open[t]
 }
 
+// unsent reports whether an open query of j's never left this host.
+func (xs *exchanges) unsent(j *job) bool {
+	for _, x := range xs.open {
+		if x.job == j && x.unsent {
+			return true
+		}
+	}
+	return false
+}
+
 func (xs *exchanges) remove(t transaction) {
+	x := xs.open[t]
+	delete(x.from.upkeep.vetting, x.to.Addr)
 	if delete(xs.open, t); len(xs.open) == 0 {
 		xs.byAge = xs.byAge[:0]
 		xs.expiry.Stop()
@@ -107,7 +123,6 @@ func (e *endpoint) settle(from netip.AddrPort, m *krpc.Message) {
 	e.scheduler.window.answered(x.sent, e.now)
 	e.roundTrips.Add(e.now.Sub(x.sent))
 	e.lastReply, e.trouble.failures, e.trouble.paused, e.joining.silences = e.now, 0, time.Time{}, 0
-	delete(e.upkeep.vetting, from)
 
 	if m.Kind == krpc.Reply && e.keyed == nil {
 		if !e.learn(x, m) {
@@ -133,15 +148,16 @@ func (e *endpoint) learn(x *exchange, m *krpc.Message) bool {
 	}
 	// Routers hold nothing, and some answer under any ID that suits the asker.
 	if e.seeds.isRouter(who.Addr) {
-		x.mismatched = true
+		x.mismatched, e.seeds.routerReplied = true, e.now
 		e.seenAs(m.Seen.Addr(), who.Addr.Addr())
 		return true
 	}
-	if kbucket.ScopeOf(who.Addr.Addr()) == kbucket.Global {
+	// A bootstrap node is the operator's choice, however often it restarts.
+	if kbucket.ScopeOf(who.Addr.Addr()) == kbucket.Global && !e.seeds.lists(who.Addr) {
 		if e.suspects.observe(who.Addr, who.ID, expected, e.now) {
 			e.table.Remove(who)
 			e.cache.Forget(who)
-			return false
+			return x.anonymous // a caller's ping, which asks only whether it is there
 		}
 		if x.mismatched = !expected; x.mismatched {
 			return true
@@ -210,8 +226,7 @@ func (c *core) expireExchanges() {
 
 func (e *endpoint) unanswered(x *exchange) {
 	e.traffic.Unanswered++
-	delete(e.upkeep.vetting, x.to.Addr)
-	if !e.trouble.excuses(x) && !x.anonymous {
+	if !x.unsent && !x.anonymous {
 		e.table.Failed(x.to)
 		// When nobody answers, the fault is likelier ours. The cache then stays
 		// as it is, to rejoin from.

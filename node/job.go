@@ -55,6 +55,7 @@ type job struct {
 	task     task
 	priority pace.Priority
 	ended    func(error)
+	lane     lane
 
 	state    jobState
 	place    *list.Element // while queued
@@ -67,7 +68,7 @@ type job struct {
 
 // The scheduler starts jobs only as fast as they can run at full speed.
 type scheduler struct {
-	queue     list.List // of interactive jobs; kept announcements wait in the keeper
+	queue     queue // of interactive jobs; kept announcements wait in the keeper
 	running   []*job
 	reserved  int
 	held      int
@@ -90,7 +91,7 @@ func (j *job) submit(t task) {
 	case s.queue.Len() >= MaxOperations:
 		j.finish(fmt.Errorf("%w: %d operations are waiting", ErrLimit, MaxOperations))
 	default:
-		j.place = s.queue.PushBack(j)
+		s.queue.push(j)
 		j.noteDemand()
 		s.admission.SetBy(j.now)
 	}
@@ -99,10 +100,7 @@ func (j *job) submit(t task) {
 // run starts a task at once.
 func (j *job) run(t task) {
 	s := &j.scheduler
-	if j.place != nil {
-		s.queue.Remove(j.place)
-	}
-	j.task, j.state, j.place, j.began, j.reserved = t, running, nil, j.now, jobCost
+	j.task, j.state, j.began, j.reserved = t, running, j.now, jobCost
 	s.running = append(s.running, j)
 	s.reserved += jobCost
 	t.begin()
@@ -154,9 +152,7 @@ func (j *job) finish(err error) {
 		return
 	}
 	j.state, j.task = finished, nil
-	if j.place != nil {
-		s.queue.Remove(j.place)
-	}
+	s.queue.remove(j)
 	if was == running {
 		j.alarm.Stop()
 		j.setHeld(false)
@@ -179,16 +175,8 @@ func (j *job) giveUp() {
 	j.failDue(err)
 }
 
-func (s *scheduler) first() *job {
-	if front := s.queue.Front(); front != nil {
-		j, _ := front.Value.(*job)
-		return j
-	}
-	return nil
-}
-
 func (s *scheduler) failQueued(err error) {
-	for j := s.first(); j != nil; j = s.first() {
+	for j := s.queue.first(); j != nil; j = s.queue.first() {
 		j.finish(err)
 	}
 }
@@ -213,7 +201,7 @@ func (s *scheduler) wakeHeld() {
 func (c *core) admit() {
 	s := &c.scheduler
 	for {
-		j, priority := s.first(), interactive
+		j, priority := s.queue.first(), interactive
 		if j == nil {
 			if due := c.keeper.nextDue(); due.IsZero() || due.After(c.now) {
 				s.admission.SetBy(due)
@@ -230,6 +218,7 @@ func (c *core) admit() {
 			return
 		}
 		if j != nil {
+			s.queue.admit(j)
 			j.run(j.task)
 		} else {
 			c.renewNext()

@@ -131,7 +131,7 @@ func (t *join) begin() {
 	if slices.ContainsFunc(t.endpoints, func(o *endpoint) bool { return o.family != e.family && !o.joining.joined }) {
 		t.home.request.Want = krpc.WantOf(kbucket.IPv4) | krpc.WantOf(kbucket.IPv6)
 	}
-	if !t.seeds.routers {
+	if !t.seeds.routers || !e.joining.joined {
 		t.home.addSeeds()
 	}
 	for range recalled {
@@ -163,12 +163,12 @@ func (t *join) advance() time.Time {
 }
 
 func (t *join) conclude() {
-	e, state, answers := t.from, &t.from.joining, t.home.Answers()
+	e, state, answers := t.from, &t.from.joining, t.home.members()
 	// On the public network, a few answers among many silences are a walk
-	// that has stuck, not a small swarm.
-	met := answers >= kbucket.K || answers > 0 && (t.cfg.Private || 2*answers >= t.home.Heard())
+	// that has stuck, not a small swarm. The routers' swarm is never small.
+	met := answers >= kbucket.K || answers > 0 && !t.seeds.routers && (t.cfg.Private || 2*answers >= t.home.Heard())
 	e.setJoined(met || t.founder())
-	if !t.joined() && t.sent > 0 && answers == 0 && !state.warned && !t.heardSince(t.began) {
+	if !t.joined() && t.sent > 0 && answers == 0 && !state.warned && (t.home.routers > 0 || !t.heardSince(t.began)) {
 		state.warned = true
 		t.log(slog.LevelWarn, "not joined; still trying", e.attr(), slog.Any("error", t.unreachable()))
 	}

@@ -45,6 +45,7 @@ type lookup struct {
 }
 
 func (j *job) newLookup(key ID, found func(Peer), trace func(Event)) task {
+	j.lane = lookups
 	l := &lookup{job: j, key: key, found: found, trace: trace, seen: map[netip.AddrPort]bool{}}
 	if j.keyed != nil {
 		return l.fromHolders()

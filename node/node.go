@@ -120,7 +120,7 @@ func (n *Node) step(f func(*core)) {
 }
 
 func (n *Node) sendFailed(d platform.Datagram, err error) {
-	n.step(func(c *core) { c.endpoints[d.Socket].sendFailed(d.Remote, err) })
+	n.step(func(c *core) { c.endpoints[d.Socket].sendFailed(transaction(d.Tag), err) })
 }
 
 // machine keeps the platform's calls out of Node's own methods.

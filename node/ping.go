@@ -45,7 +45,7 @@ func (p *ping) advance() time.Time {
 	e := p.endpointFor(p.to)
 	switch {
 	case p.due.After(p.now):
-	case p.sent == pingTries && e.trouble.refused[p.to].After(p.began):
+	case p.sent == pingTries && e.exchanges.unsent(p.job):
 		p.finish(fmt.Errorf("%w: sending to %s fails: %w", ErrUnreachable, p.to, e.trouble.err))
 	case p.sent == pingTries:
 		p.finish(fmt.Errorf("%w: no reply from %s; check that a node of this network runs there, and that no firewall drops UDP", ErrUnreachable, p.to))

@@ -81,6 +81,7 @@ type search struct {
 	trace   func(Event) // nil unless somebody watches
 
 	began    time.Time
+	routers  int // among the nodes that have answered
 	reseeded bool
 	counted  bool
 }
@@ -185,7 +186,10 @@ func (s *search) replied(x *exchange, m *krpc.Message) {
 		return
 	}
 	leads := s.from.leads(x.to.Addr, m)
-	s.Answered(q, m.ID, leads)
+	before := s.Answers()
+	if s.Answered(q, m.ID, leads); s.from.seeds.isRouter(x.to.Addr) {
+		s.routers += s.Answers() - before
+	}
 	q.To.RTT = event.RTT
 	if x.mismatched {
 		q.To.Exclude()
@@ -201,6 +205,10 @@ func (s *search) replied(x *exchange, m *krpc.Message) {
 		s.took(s, q.To, m)
 	}
 }
+
+// members is how many nodes have answered, without the routers: those hold
+// nothing, so their answers do not show that the network has been reached.
+func (s *search) members() int { return s.Answers() - s.routers }
 
 func (s *search) report(event Event, c *walk.Candidate) {
 	if s.trace != nil {
@@ -246,7 +254,7 @@ const silentFamilyGrace = time.Second
 func (ss searches) reached(j *job) bool {
 	for _, s := range ss {
 		// With one replica, a write is complete at once if this node is the closest.
-		if s.Answers() > 0 || s.Complete() && s.from.joining.joined {
+		if s.members() > 0 || s.Complete() && s.from.joining.joined {
 			return true
 		}
 	}

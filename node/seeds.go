@@ -31,6 +31,8 @@ type seeds struct {
 	routers bool // they are the public routers, which hold nothing and stay out of tables
 	own     []netip.AddrPort
 	changed time.Time
+
+	routerReplied time.Time
 }
 
 type seedHost struct {
@@ -101,8 +103,10 @@ func (s *seeds) awaited() bool {
 		slices.ContainsFunc(s.hosts, func(h seedHost) bool { return h.resolving && h.resolved.IsZero() })
 }
 
-func (s *seeds) isRouter(addr netip.AddrPort) bool {
-	return s.routers && slices.ContainsFunc(s.hosts, func(h seedHost) bool { return slices.Contains(h.addrs, addr) })
+func (s *seeds) isRouter(addr netip.AddrPort) bool { return s.routers && s.lists(addr) }
+
+func (s *seeds) lists(addr netip.AddrPort) bool {
+	return slices.ContainsFunc(s.hosts, func(h seedHost) bool { return slices.Contains(h.addrs, addr) })
 }
 
 // pickSeeds returns some of the bootstrap addresses that e can ask.
@@ -134,12 +138,14 @@ func (c *core) isOwn(addr netip.AddrPort) bool {
 func (c *core) heardSelf(m *krpc.Message) {
 	c.traffic.Ignored++
 	t, x := c.exchanges.find(m)
-	if x == nil || len(c.seeds.own) >= maxListen {
+	if x == nil {
 		return
 	}
 	c.exchanges.remove(t)
-	if !c.isOwn(x.to.Addr) {
-		c.seeds.own = append(c.seeds.own, x.to.Addr)
+	c.traffic.Unanswered++
+	// Any node can send a query back, so the oldest address makes way.
+	if own := &c.seeds.own; !c.isOwn(x.to.Addr) {
+		*own = append((*own)[max(len(*own)+1-maxListen, 0):], x.to.Addr)
 	}
 	if x.job != nil && x.job.state == running {
 		x.job.wake()
@@ -180,6 +186,9 @@ func (c *core) unreachable() error {
 		if e.trouble.failures > 0 && !slices.ContainsFunc(c.endpoints, (*endpoint).sendsWork) {
 			return fmt.Errorf("%w: sending fails (%w); check this host's network connection and firewall", ErrUnreachable, e.trouble.err)
 		}
+	}
+	if c.now.Sub(c.seeds.routerReplied) < lonelyJoinWait+2*patience {
+		return fmt.Errorf("%w: the routers answer, but the nodes that they name lead nowhere; check that no firewall drops UDP", ErrUnreachable)
 	}
 	if len(names) > 4 {
 		names = append(names[:3], fmt.Sprintf("%d more", len(names)-3))

@@ -20,6 +20,8 @@ type Datagram struct {
 	// address that was asked. The zero value lets the system choose.
 	Local netip.Addr
 	Data  []byte
+	// Tag is the sender's own, by which it knows a datagram that is refused.
+	Tag uint32
 }
 
 // A Machine is the node as its platform sees it. Its methods may be called
