@@ -1,0 +1,111 @@
+package node_test
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twinkad/twinkad/kbucket"
+	"github.com/twinkad/twinkad/krpc"
+	"github.com/twinkad/twinkad/node"
+)
+
+func TestANodeRecoversFromAnHourOfSilenceWithoutItsSeed(t *testing.T) {
+	for _, readOnly := range []bool{false, true} {
+		s, a := newStage(t, 1, 15, node.Config{}), numbered(0)
+		h := s.startFrom(node.Config{ReadOnly: readOnly}, s.hosts[0].Addr())
+		s.must(h.Keep(a))
+		s.Sleep(5 * time.Minute)
+		s.Partition(h)
+		s.hosts[0].Kill()
+		if s.Sleep(time.Hour); h.Status().Joined {
+			t.Error("it claims to be joined after an hour of silence")
+		}
+		s.Heal()
+		s.wantReady(h, time.Minute)
+		s.Sleep(20 * time.Second)
+		h.Kill() // so that the peer can only come from a new announce
+		s.wantPeer(s.hosts[1], h, a)
+	}
+}
+
+func TestRefusedSendsCostOneWarningAndNoContact(t *testing.T) {
+	for _, refusal := range []error{syscall.EPERM, syscall.ENOBUFS} {
+		s, log := newStage(t, 1, 20, node.Config{}), new(warnings)
+		h := s.startFrom(node.Config{Logger: log.logger()}, s.hosts[0].Addr())
+		s.Sleep(5 * time.Minute)
+		before, sent := h.Status().Endpoints[0].Contacts, h.Status().Traffic.Queries
+		for i := range 100 {
+			if i == 5 { // with replies still on their way
+				h.FailSends(refusal)
+			}
+			s.Go(func() { _ = lookupError(context.Background(), h.Node, numbered(i).InfoHash) })
+			s.Sleep(100 * time.Millisecond)
+		}
+		if got := h.Status().Traffic; got.SendErrors == 0 || 2*got.SendErrors > got.Queries-sent {
+			t.Errorf("%d of %d queries went to the system that refuses them", got.SendErrors, got.Queries-sent)
+		}
+		h.FailSends(nil)
+		for range 20 {
+			s.Sleep(time.Second)
+			_, _ = h.Ping(t.Context(), s.hosts[0].Addr()) // a reply ends the pause
+			if now := h.Status().Endpoints[0].Contacts; len(now) < len(before) || slices.ContainsFunc(now, func(e kbucket.Entry) bool { return e.Health != kbucket.Good }) {
+				t.Fatalf("its %d contacts have become %v", len(before), now)
+			}
+		}
+		s.wantReady(h, time.Minute)
+		s.announceFrom(h, numbered(0))
+		if len(log.lines) != 1 {
+			t.Errorf("warnings: %q", log.lines)
+		}
+	}
+}
+
+func TestAPingSaysThatItCouldNotBeSent(t *testing.T) {
+	s := emptyStage(t)
+	h := s.launch(node.Config{})
+	h.FailSends(syscall.EPERM)
+	if _, err := h.Ping(t.Context(), s.puppet("").Addr); !errors.Is(err, node.ErrUnreachable) || !errors.Is(err, syscall.EPERM) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// firewalled is a connection that may not send to one address.
+type firewalled struct {
+	net.PacketConn
+	blocked netip.AddrPort
+}
+
+func (f firewalled) WriteTo(p []byte, to net.Addr) (int, error) {
+	if to.String() == f.blocked.String() {
+		return 0, syscall.EPERM
+	}
+	return f.PacketConn.WriteTo(p, to)
+}
+
+func TestRepliesThatCannotBeSentDoNotPauseQueries(t *testing.T) {
+	listen := func() *net.UDPConn {
+		conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		mustSucceed(t, err)
+		t.Cleanup(func() { conn.Close() })
+		return conn
+	}
+	stranger, friend := listen(), startSaved(t, onLoopback(""))
+	n := startSaved(t, node.Config{Private: true, Conn: firewalled{listen(), netip.MustParseAddrPort(stranger.LocalAddr().String())}})
+	q := krpc.Message{Transaction: []byte("t"), Kind: krpc.Query, Method: krpc.Ping, ReadOnly: true}
+	for deadline := time.Now().Add(time.Minute); n.Status().Traffic.SendErrors < 64; time.Sleep(time.Millisecond) {
+		_, err := stranger.WriteToUDPAddrPort(q.Append(nil), n.Addrs()[0])
+		if mustSucceed(t, err); time.Now().After(deadline) {
+			t.Fatal("no reply was refused")
+		}
+	}
+	_, err := n.Ping(t.Context(), friend.Addrs()[0])
+	if got := n.Status().Traffic; err != nil || got.DatagramsOut < got.Queries+got.Answered[krpc.Ping] {
+		t.Errorf("a query was held back (%v): %+v", err, got)
+	}
+}
