@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -109,15 +110,32 @@ func (n *Node) Announced(ctx context.Context, infohash ID) (Round, error) {
 
 // Announcements lists what the node keeps announced, by infohash.
 func (n *Node) Announcements() []Kept {
-	var all []Kept
-	n.step(func(c *core) {
-		all = make([]Kept, 0, len(c.keeper.kept))
-		for _, k := range c.keeper.kept {
-			all = append(all, Kept{k.Announcement, k.last, k.due})
+	return listKept(n, n.core.keeper.kept,
+		func(k *kept) Kept { return Kept{k.Announcement, k.last, k.due} },
+		func(k Kept) ID { return k.InfoHash })
+}
+
+// listKept copies one of the keeper's maps, in order of key. It lets go of the
+// lock every so often, since a million entries take a good part of a second.
+func listKept[T any](n *Node, all map[ID]*kept, view func(*kept) T, key func(T) ID) []T {
+	const perHold = 2048
+	n.mu.Lock()
+	size := len(all)
+	n.mu.Unlock()
+	list := make([]T, 0, size+perHold)
+
+	n.mu.Lock()
+	for _, k := range all {
+		if list = append(list, view(k)); len(list)%perHold == 0 {
+			n.mu.Unlock()
+			runtime.Gosched()
+			n.mu.Lock()
 		}
-	})
-	slices.SortFunc(all, func(a, b Kept) int { return a.InfoHash.Compare(b.InfoHash) })
-	return all
+	}
+	n.mu.Unlock()
+	slices.SortFunc(list, func(a, b T) int { return key(a).Compare(key(b)) })
+	// One that was replaced meanwhile may have been met twice.
+	return slices.CompactFunc(list, func(a, b T) bool { return key(a) == key(b) })
 }
 
 // Withdraw stops announcing infohash. On a keyed network it also takes the

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -100,13 +99,7 @@ func (c *core) keepItem(item *Item) {
 
 // Items lists what the node republishes, by hash.
 func (n *Node) Items() []KeptItem {
-	var all []kept
-	n.step(func(c *core) {
-		for _, k := range c.keeper.items {
-			all = append(all, *k)
-		}
-	})
-	slices.SortFunc(all, func(a, b kept) int { return a.InfoHash.Compare(b.InfoHash) })
+	all := listKept(n, n.core.keeper.items, func(k *kept) kept { return *k }, func(k kept) ID { return k.InfoHash })
 	items := make([]KeptItem, len(all))
 	for i, k := range all {
 		items[i] = KeptItem{*k.item, k.last, k.due}
