@@ -45,9 +45,11 @@ func (t *Table) hasRoom(depth uint8) bool {
 	return int(depth) >= len(t.buckets) || t.buckets[depth].live < t.Capacity(int(depth))
 }
 
+func (t *Table) rivals(a, b *slot) bool { return !t.confined && a.rivals(b, t.family) }
+
 func (t *Table) hasRival(s *slot) bool {
 	return s.scope == Global &&
-		t.first(func(member *slot) bool { return s.rivals(member, t.family) && !member.bad() }) != nil
+		t.first(func(member *slot) bool { return t.rivals(s, member) && !member.bad() }) != nil
 }
 
 // displaceUnbound makes room for s, if BEP 42 vouches for its ID, at the cost
@@ -71,7 +73,7 @@ func (t *Table) displaceUnbound(s *slot) bool {
 // it clashes with, and then the longest unheard if its bucket is still full.
 func (t *Table) evictBadFor(s *slot) {
 	clashes := func(member *slot) bool {
-		return member.bad() && (*member.id() == *s.id() || s.rivals(member, t.family))
+		return member.bad() && (*member.id() == *s.id() || t.rivals(s, member))
 	}
 	for member := t.first(clashes); member != nil; member = t.first(clashes) {
 		t.evict(member)
@@ -111,7 +113,7 @@ func (t *Table) evict(member *slot) {
 // keepSpare adds s to the replacements, in place of its rivals there, so that
 // one owner cannot flush out the rest.
 func (t *Table) keepSpare(s *slot) {
-	t.dropSpares(func(spare *slot) bool { return s.rivals(spare, t.family) })
+	t.dropSpares(func(spare *slot) bool { return t.rivals(s, spare) })
 	t.spares = append(t.spares, *s)
 	if worst, _, n := t.rankSpares(s.depth); n > sparesPerBucket {
 		t.spares = slices.Delete(t.spares, worst, worst+1)

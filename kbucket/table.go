@@ -27,6 +27,8 @@ type Table struct {
 	members tree
 	spares  []slot   // replacements for full buckets, oldest first
 	buckets []bucket // by depth, down to the deepest that was ever used
+
+	confined bool
 }
 
 type bucket struct {
@@ -36,6 +38,10 @@ type bucket struct {
 
 // NewTable returns an empty table for the node self. Its memory grows with use.
 func NewTable(self ID, f Family) *Table { return &Table{self: self, family: f} }
+
+// Confine lifts the limits on global IPs and subnets, for a private network,
+// whose hosts may all be on one.
+func (t *Table) Confine() { t.confined = true }
 
 // Capacity returns how many contacts the bucket at depth can hold.
 func (t *Table) Capacity(depth int) int { return max(K, widestBucket>>depth) }

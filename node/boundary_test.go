@@ -97,3 +97,15 @@ func TestTheLANIsNotListedToTheInternet(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAllowedGlobalSubnetHoldsAWholeNetwork(t *testing.T) {
+	for subnet, option := range map[string][]simnet.Option{"44.9.0.0/24": nil, "2001:db8::/64": {simnet.IPv6()}} {
+		s := newStage(t, 1, 20, node.Config{Allow: []netip.Prefix{netip.MustParsePrefix(subnet)}}, option...)
+		for i, h := range s.hosts {
+			if copies := len(s.announceFrom(h, numbered(i)).Holders); copies < 16 {
+				t.Fatalf("in %s: %d copies, want 16 or more", subnet, copies)
+			}
+			s.wantPeer(s.visitor(option...), h, numbered(i))
+		}
+	}
+}

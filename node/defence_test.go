@@ -146,3 +146,51 @@ func TestNodesThatEchoQueriesUseUpNothing(t *testing.T) {
 		t.Errorf("its table is %v, want only the newcomer", tableOf(h))
 	}
 }
+
+func TestALiarCannotHideTheClosestNodesByMisnamingThem(t *testing.T) {
+	for name, misname := range map[string]func(*kbucket.Contact){
+		"under far IDs":  func(c *kbucket.Contact) { c.ID[0] ^= 0x80 },
+		"under near IDs": func(c *kbucket.Contact) { c.ID[19]++ },
+		"at other ports": func(c *kbucket.Contact) { c.Addr = netip.AddrPortFrom(c.Addr.Addr(), 1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, a := newStage(t, 1, 40, node.Config{Single: true}), numbered(0)
+			liar, all := s.puppet(""), s.contacts()
+			slices.SortFunc(all, func(x, y kbucket.Contact) int { return a.InfoHash.CompareDistance(x.ID, y.ID) })
+			liar.knows = append(slices.Clone(all[:kbucket.K]), all[kbucket.K:kbucket.K+2]...)
+			for i := range kbucket.K {
+				misname(&liar.knows[i])
+			}
+			holders := s.announceFrom(s.startFrom(node.Config{Single: true, ReadOnly: true}, liar.Addr), a).Holders
+			for _, c := range all[:kbucket.K-1] { // the liar may be one of the closest
+				if !slices.Contains(holders, node.Holder{Contact: c}) {
+					t.Errorf("%v has no copy", c)
+				}
+			}
+		})
+	}
+}
+
+func TestOneGlobalIPDoesNotHoldBothPlacements(t *testing.T) {
+	s, a := emptyStage(t), numbered(0)
+	key, twin, other := s.puppet("44.0.0.1:1"), s.puppet("44.0.0.1:2"), s.puppet("")
+	key.ID, twin.ID = a.InfoHash, node.Twin(a.InfoHash)
+	for _, p := range []*puppet{key, twin} {
+		p.script = func(q, r *krpc.Message) {
+			if p.ID != targetOf(q) {
+				r.Transaction = []byte("lost") // each port takes part in one walk
+			}
+		}
+	}
+	other.script = func(q, r *krpc.Message) {
+		for _, p := range []*puppet{key, twin} {
+			if p.ID == targetOf(q) {
+				listIn(r, p.Contact)
+			}
+		}
+	}
+	s.announceFrom(s.startFrom(node.Config{ReadOnly: true}, other.Addr), a)
+	if copies := key.asked[krpc.AnnouncePeer] + twin.asked[krpc.AnnouncePeer]; copies != 1 {
+		t.Errorf("one host was given %d copies", copies)
+	}
+}

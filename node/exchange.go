@@ -34,7 +34,7 @@ type exchange struct {
 	// unsent excuses its silence: it never left this host.
 	unsent bool
 	// mismatched is set for the listener if a global node answered under an
-	// ID that it was not known by.
+	// ID that it was not known by, and that BEP 42 does not admit.
 	mismatched bool
 }
 
@@ -159,7 +159,10 @@ func (e *endpoint) learn(x *exchange, m *krpc.Message) bool {
 			e.cache.Forget(who)
 			return x.anonymous // a caller's ping, which asks only whether it is there
 		}
-		if x.mismatched = !expected; x.mismatched {
+		if !expected {
+			// An ID that fits its address was not picked to suit the target, and
+			// whoever misnamed the node must not cost it its place.
+			x.mismatched = !who.ID.ValidFor(who.Addr.Addr())
 			return true
 		}
 	}

@@ -79,6 +79,9 @@ func (e *endpoint) setID(id ID, addr netip.Addr) {
 	}
 	old := e.table
 	e.id, e.table = id, kbucket.NewTable(id, e.family)
+	if e.cfg.Private {
+		e.table.Confine()
+	}
 	if old != nil {
 		for entry := range old.All(e.now) {
 			if entry.Health != kbucket.Bad {

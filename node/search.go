@@ -88,7 +88,7 @@ type search struct {
 
 // newSearch plans a walk to the size closest nodes. The caller sets took.
 func (j *job) newSearch(e *endpoint, method krpc.Method, target ID, size int, effort effort) *search {
-	effort.Size = size
+	effort.Size, effort.Confined = size, j.cfg.Private
 	s := &search{job: j, from: e, target: target, effort: effort, began: j.now}
 	s.Walk = walk.New(target, effort.Policy, e.census.near(size))
 	if s.request.Method = method; method == krpc.GetPeers {

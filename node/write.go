@@ -3,6 +3,7 @@ package node
 import (
 	"bytes"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -113,7 +114,7 @@ func (w *writer) choose(i int) (passedOver bool) {
 		return false
 	}
 	for c := range s.Closest(w.now, s.from.roundTrips.Timing()) {
-		at := slices.IndexFunc(w.writes, func(o *write) bool { return o.search.from == s.from && o.to.Addr == c.Addr })
+		at := slices.IndexFunc(w.writes, func(o *write) bool { return o.search.from == s.from && w.sameHost(o.to.Addr, c.Addr) })
 		if at >= 0 && w.writes[at].search == s {
 			continue
 		}
@@ -131,6 +132,11 @@ func (w *writer) choose(i int) (passedOver bool) {
 		w.writes = append(w.writes, &write{writer: w, search: s, to: c})
 	}
 	return false
+}
+
+// sameHost takes the ports of one global IP for one host, unless the network is private.
+func (w *writer) sameHost(a, b netip.AddrPort) bool {
+	return a == b || a.Addr() == b.Addr() && !w.cfg.Private && kbucket.ScopeOf(a.Addr()) == kbucket.Global
 }
 
 // step sends, repeats or abandons the write, and returns when to call it again.

@@ -42,7 +42,7 @@ type Candidate struct {
 	surveyed bool
 	tries    int
 	shared   int            // leading bits in common with the target
-	place    netip.AddrPort // what it may share with no other candidate
+	place    netip.AddrPort // of all that share it, only the first to answer counts
 
 	firstAsked, lastAsked time.Time
 
@@ -79,8 +79,8 @@ func (c *Candidate) forgotten() bool { return c.omitted > 1 && 3*c.omitted >= c.
 
 // placeOf gives every global subnet one place in a walk, so that crowding a
 // target takes many networks. Elsewhere each port is a host.
-func placeOf(addr netip.AddrPort) netip.AddrPort {
-	if kbucket.ScopeOf(addr.Addr()) == kbucket.Global {
+func (p Policy) placeOf(addr netip.AddrPort) netip.AddrPort {
+	if !p.Confined && kbucket.ScopeOf(addr.Addr()) == kbucket.Global {
 		return netip.AddrPortFrom(kbucket.Subnet(addr.Addr()).Addr(), 0)
 	}
 	return addr

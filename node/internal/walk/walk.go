@@ -26,6 +26,8 @@ const (
 	// Beyond that, spareQueries and queriesPerPlace end a walk that is being
 	// led astray. An honest one takes a fifth of them.
 	spareQueries, queriesPerPlace = 160, 8
+	// maxRivals is how many addresses of one subnet may be tried for its place.
+	maxRivals = 3
 	// lonelyTries is how often each node is tried while none has answered.
 	lonelyTries = 4
 )
@@ -41,6 +43,9 @@ type Policy struct {
 	// Thorough has the walk search the edge of the neighbourhood for nodes
 	// that replies have no room to name.
 	Thorough bool
+	// Confined is for a private network, whose hosts may all be on one global
+	// subnet: each address has a place of its own.
+	Confined bool
 }
 
 // A Question is one query of a walk.
@@ -94,15 +99,22 @@ func (w *Walk) AddSelf(id kbucket.ID) *Candidate {
 }
 
 func (w *Walk) add(l Lead, source *Candidate) {
-	place := placeOf(l.Addr)
+	place, rivals := w.policy.placeOf(l.Addr), 0
 	for _, c := range w.candidates {
-		if c.place == place {
-			if c.source != source {
-				c.source = nil
-			}
-			c.named++
+		switch {
+		case c.place != place:
+		case c.Addr == l.Addr:
+			w.namedAgain(c, l, source)
 			return
+		case c.state == answered || c.source == source:
+			rivals = maxRivals
+		default:
+			// The first to name an address in a subnet must not shut out the right one.
+			rivals++
 		}
+	}
+	if rivals >= maxRivals {
+		return
 	}
 	if l.Anonymous {
 		for i := range l.ID {
@@ -111,6 +123,18 @@ func (w *Walk) add(l Lead, source *Candidate) {
 	}
 	w.insert(&Candidate{Lead: l, place: place, source: source, valid: l.ID.ValidFor(l.Addr.Addr())})
 	w.candidates = w.candidates[:min(len(w.candidates), maxCandidates)]
+}
+
+// namedAgain takes the closer ID where reports differ, since asking is what
+// settles it, and a node that is filed far away is never asked.
+func (w *Walk) namedAgain(c *Candidate, l Lead, source *Candidate) {
+	if c.source != source {
+		c.source = nil
+	}
+	c.named++
+	if c.state == heard && c.RTT == 0 && !c.Anonymous && !l.Anonymous && w.target.CompareDistance(l.ID, c.ID) < 0 {
+		w.rename(c, l.ID)
+	}
 }
 
 func (w *Walk) insert(c *Candidate) {
@@ -132,6 +156,9 @@ func (w *Walk) Answered(q Question, id kbucket.ID, leads []Lead) {
 	} else if c.state != answered {
 		if c.ID != id || c.Anonymous {
 			w.rename(c, id)
+		}
+		if slices.ContainsFunc(w.candidates, func(o *Candidate) bool { return o.place == c.place && o.state == answered }) {
+			c.Exclude()
 		}
 		c.state = answered
 		w.answers++
