@@ -30,6 +30,8 @@ const (
 	// jobCost is the queries set aside for a job as it starts, so that it is
 	// not held up halfway.
 	jobCost = 64
+	// maxYield is how long a join or a renewal that has begun gives way to callers.
+	maxYield = 30 * time.Second
 )
 
 // A task is the logic of one operation.
@@ -56,6 +58,7 @@ type job struct {
 	priority pace.Priority
 	ended    func(error)
 	lane     lane
+	own      bool // the node's own background work, and no caller's
 
 	state    jobState
 	place    *list.Element // while queued
@@ -72,12 +75,13 @@ type scheduler struct {
 	running   []*job
 	reserved  int
 	held      int
+	owed      bool // a caller's job has started since the last renewal did
 	window    window
 	admission *alarm.Alarm
 }
 
 func (c *core) newJob(priority pace.Priority, ended func(error)) *job {
-	j := &job{core: c, priority: priority, ended: ended}
+	j := &job{core: c, priority: priority, ended: ended, own: priority == background}
 	j.alarm = c.alarms.New(j.advance)
 	return j
 }
@@ -123,7 +127,11 @@ func (j *job) advance() {
 // did not, the task is advanced again when it will.
 func (j *job) ask(e *endpoint, x exchange, m *krpc.Message) bool {
 	x.job = j
-	if retry := e.query(x, m, j.priority); !retry.IsZero() {
+	priority := j.priority
+	if j.own && j.now.Sub(j.began) > maxYield {
+		priority = interactive
+	}
+	if retry := e.query(x, m, priority); !retry.IsZero() {
 		j.alarm.SetBy(retry)
 		j.setHeld(true)
 		return false
@@ -197,7 +205,8 @@ func (s *scheduler) wakeHeld() {
 	}
 }
 
-// admit starts what there is room for: callers' jobs first, then renewals.
+// admit starts what there is room for: callers' jobs first, then renewals. Those
+// that are late take turns with callers, who could otherwise make them lapse.
 func (c *core) admit() {
 	s := &c.scheduler
 	for {
@@ -217,11 +226,12 @@ func (c *core) admit() {
 			s.admission.SetBy(retry)
 			return
 		}
-		if j != nil {
+		renew := j == nil || s.owed && c.keeper.late(c.now, c.keeper.period/5)
+		if s.owed = !renew; s.owed {
 			s.queue.admit(j)
 			j.run(j.task)
 		} else {
-			c.renewNext()
+			c.renewNext(priority)
 		}
 	}
 }

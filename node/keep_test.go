@@ -106,3 +106,32 @@ func TestWhatIsKeptAloneSpreadsWhenCompanyComes(t *testing.T) {
 	first.Kill()
 	s.wantPeer(second, first, a)
 }
+
+func TestEndlessLookupsDoNotMakeKeptKeysLapse(t *testing.T) {
+	s := newStage(t, 1, 4, node.Config{Private: true})
+	h := s.startFrom(node.Config{Private: true, ReadOnly: true, Rate: 5}, s.hosts[0].Addr())
+	s.must(h.Keep(announcements(5)...))
+	s.Sleep(time.Minute)
+	for range 20 {
+		s.Go(func() {
+			for h.Running() {
+				_ = lookupError(t.Context(), h.Node, node.ID{})
+			}
+		})
+	}
+	for range 6 {
+		s.Sleep(10 * time.Minute)
+		for _, a := range announcements(5) {
+			s.wantPeer(s.hosts[0], h, a)
+		}
+	}
+}
+
+func TestKeysThatStockNodesCannotTakeInTimeCostAWarning(t *testing.T) {
+	s, log := emptyStage(t), new(warnings)
+	h := s.startFrom(node.Config{Private: true, ReadOnly: true, Logger: log.logger()}, s.puppet("10.0.0.1:1").Addr)
+	s.must(h.Keep(announcements(1000)...))
+	if s.Sleep(20 * time.Minute); len(log.lines) != 1 {
+		t.Errorf("warnings: %q", log.lines)
+	}
+}

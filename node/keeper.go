@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/twinkad/twinkad/krpc"
+	"github.com/twinkad/twinkad/node/internal/pace"
 )
 
 const (
@@ -35,8 +36,9 @@ type keeper struct {
 	step  time.Time // of the latest try at a round
 	tries int       // in that step
 
-	cost     float64 // queries in a round, smoothed
-	warnedOf int     // the rate last named as needed
+	cost       float64 // queries in a round, smoothed
+	warnedOf   int     // the rate last named as needed
+	warnedLate bool
 }
 
 // kept is an announcement, or else an item, whose hash then stands as the InfoHash.
@@ -131,6 +133,11 @@ func (kp *keeper) nextDue() time.Time {
 	return kp.queue[0].due
 }
 
+// late reports whether a round has been due for longer than by.
+func (kp *keeper) late(now time.Time, by time.Duration) bool {
+	return len(kp.queue) > 0 && now.Sub(kp.nextDue()) > by
+}
+
 func (kp *keeper) pop() *kept {
 	k, _ := heap.Pop(&kp.queue).(*kept)
 	k.due = time.Time{}
@@ -150,9 +157,10 @@ func (kp *keeper) mustPause(now time.Time) bool {
 }
 
 // renewNext starts the round that is due first.
-func (c *core) renewNext() {
+func (c *core) renewNext(priority pace.Priority) {
+	c.checkDelay()
 	k, copies := c.keeper.pop(), 0
-	k.job = c.newJob(background, func(err error) {
+	k.job = c.newJob(priority, func(err error) {
 		sent := k.job.sent
 		if k.job = nil; c.keeper.index(k)[k.InfoHash] == k && !c.closed {
 			c.endRound(k, Round{c.now, copies, err})
@@ -223,6 +231,16 @@ func (c *core) checkRate(queries int) {
 		kp.warnedOf = needed
 		c.log(slog.LevelWarn, "the query rate cannot keep every key announced; raise it to the rate needed",
 			slog.Int("keys", len(kp.kept)), slog.Int("rate", c.cfg.Rate), slog.Int("needed", needed))
+	}
+}
+
+// checkDelay warns, once, of rounds that are late enough to lapse although the
+// rate would do: what stock nodes tolerate, or callers, may hold them up too.
+func (c *core) checkDelay() {
+	if kp := &c.keeper; !kp.warnedLate && kp.warnedOf == 0 && kp.late(c.now, kp.period) {
+		kp.warnedLate = true
+		c.log(slog.LevelWarn, "announcements are renewed too late to stay listed; keep fewer, or give the network more nodes or this one less to do",
+			slog.Int("keys", len(kp.kept)), slog.Duration("late", c.now.Sub(kp.nextDue()).Round(time.Second)))
 	}
 }
 
