@@ -2,11 +2,42 @@ package integration
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
+	"slices"
 	"testing"
 )
+
+func TestTheManualsLinksResolve(t *testing.T) {
+	t.Parallel()
+	pages, anchors := readManual(t), map[string][]string{}
+	for _, p := range pages {
+		anchors[p.name] = p.anchors()
+	}
+	for _, p := range pages {
+		for _, link := range p.links() {
+			to, err := url.Parse(link)
+			check(t, err)
+			if to.IsAbs() {
+				continue
+			}
+			name := p.name
+			if to.Path != "" {
+				name = path.Join(path.Dir(p.name), to.Path)
+			}
+			if _, err := os.Stat(filepath.Join(clone, name)); err != nil && (name == "docs/limits.md" || name == "docs/performance.md") {
+				t.Logf("%s links to %s, which is not written yet", p.name, link)
+			} else if err != nil {
+				t.Errorf("%s links to %s, which is no file", p.name, link)
+			} else if to.Fragment != "" && !slices.Contains(anchors[name], to.Fragment) {
+				t.Errorf("%s links to %s, which is no heading", p.name, link)
+			}
+		}
+	}
+}
 
 // goPreamble has what the manual's Go blocks take for granted.
 const goPreamble = `package manual
