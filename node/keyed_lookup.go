@@ -7,6 +7,7 @@ import (
 	"github.com/twinkad/twinkad/bloomstore"
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/krpc"
+	"github.com/twinkad/twinkad/node/internal/alarm"
 	"github.com/twinkad/twinkad/node/internal/cluster"
 	"github.com/twinkad/twinkad/node/internal/seal"
 )
@@ -74,7 +75,7 @@ func (f *fetch) step(*job) (wake time.Time, done bool) {
 	waiting := false
 	for i := range f.asks {
 		if a := &f.asks[i]; !a.settled {
-			wake = earliest(wake, a.step())
+			wake = alarm.Earliest(wake, a.step())
 			waiting = waiting || !a.settled && (!a.suspect || f.answers == 0)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/krpc"
+	"github.com/twinkad/twinkad/node/internal/alarm"
 	"github.com/twinkad/twinkad/node/internal/cluster"
 	"github.com/twinkad/twinkad/node/internal/walk"
 )
@@ -137,12 +138,12 @@ func (t *crawl) advance() time.Time {
 		t.awaited[0].giveUp()
 		t.awaited = t.awaited[1:]
 	}
-	wake = earliest(wake, t.visitMore())
+	wake = alarm.Earliest(wake, t.visitMore())
 	switch {
 	case len(t.seen) >= MaxSampled || len(t.met) >= MaxSwept:
 		t.finish(fmt.Errorf("%w: a sweep ends at %d infohashes or %d nodes", ErrLimit, MaxSampled, MaxSwept))
 	case len(t.awaited) > 0:
-		return earliest(wake, t.awaited[0].deadline())
+		return alarm.Earliest(wake, t.awaited[0].deadline())
 	case !walked || len(t.frontier) > 0:
 	case t.reached || t.keyed == nil && t.searches.reached(t.job):
 		t.finish(nil)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/krpc"
+	"github.com/twinkad/twinkad/node/internal/alarm"
 	"github.com/twinkad/twinkad/node/internal/walk"
 )
 
@@ -229,19 +230,19 @@ type searches []*search
 func (ss searches) step(j *job) (wake time.Time, done bool) {
 	var heard, busy [2]bool // by family
 	for _, s := range ss {
-		wake = earliest(wake, s.step())
+		wake = alarm.Earliest(wake, s.step())
 		heard[s.from.family] = heard[s.from.family] || s.Answers() > 0
 		busy[s.from.family] = busy[s.from.family] || !s.Done()
 	}
 	for family, other := range [...]kbucket.Family{kbucket.IPv6, kbucket.IPv4} {
 		if busy[family] && !heard[family] && heard[other] && !busy[other] {
 			grace := j.began.Add(silentFamilyGrace)
-			return earliest(wake, grace), !grace.After(j.now)
+			return alarm.Earliest(wake, grace), !grace.After(j.now)
 		}
 	}
 	if (busy[0] || busy[1]) && !j.heardSince(j.began) && !j.seeds.awaited() {
 		end := j.began.Add(patience)
-		return earliest(wake, end), !end.After(j.now)
+		return alarm.Earliest(wake, end), !end.After(j.now)
 	}
 	return wake, !busy[0] && !busy[1]
 }
@@ -259,12 +260,4 @@ func (ss searches) reached(j *job) bool {
 		}
 	}
 	return j.founder() && j.sent == 0
-}
-
-// earliest is the sooner of two times, where zero means never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/krpc"
+	"github.com/twinkad/twinkad/node/internal/alarm"
 	"github.com/twinkad/twinkad/node/internal/walk"
 )
 
@@ -98,7 +99,7 @@ func (w *writer) step() (wake time.Time, done bool) {
 		}
 		for _, wr := range w.writes {
 			if wr.state == writing {
-				wake = earliest(wake, wr.step())
+				wake = alarm.Earliest(wake, wr.step())
 				done, again = false, again || wr.state == failed
 			}
 		}

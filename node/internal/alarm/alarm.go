@@ -7,6 +7,14 @@ import (
 	"time"
 )
 
+// Earliest returns the sooner of two deadlines, of which zero means none.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
 // An Alarm is one thing to do at a time that can be moved.
 type Alarm struct {
 	fire  func()

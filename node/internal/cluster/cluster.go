@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/twinkad/twinkad/kbucket"
+	"github.com/twinkad/twinkad/node/internal/alarm"
 )
 
 const (
@@ -133,24 +134,16 @@ func (c *Cluster) Tick(now time.Time) {
 
 // Next returns when to call Tick. Any other call may bring it forward.
 func (c *Cluster) Next() time.Time {
-	next := earlier(c.nextProbe, c.nextResend)
+	next := alarm.Earliest(c.nextProbe, c.nextResend)
 	switch {
 	case c.config.Observer:
 		return next
 	case c.sweep != nil:
-		return earlier(next, c.sweep.next)
+		return alarm.Earliest(next, c.sweep.next)
 	case c.handoff.pending():
-		return earlier(next, c.handoff.due)
+		return alarm.Earliest(next, c.handoff.due)
 	}
-	return earlier(next, c.repair.next())
-}
-
-// earlier returns the earlier of two deadlines, of which zero means none.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
+	return alarm.Earliest(next, c.repair.next())
 }
 
 // due reports whether a deadline is set and has come.

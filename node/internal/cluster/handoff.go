@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"time"
+
+	"github.com/twinkad/twinkad/node/internal/alarm"
 )
 
 const (
@@ -52,7 +54,7 @@ func (c *Cluster) scheduleHandoff() {
 	if c.leaving() {
 		h.due = c.now
 	} else if h.restored {
-		h.due = earlier(c.now.Add(restartLull), h.since.Add(maxRestartWait))
+		h.due = alarm.Earliest(c.now.Add(restartLull), h.since.Add(maxRestartWait))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/dchest/siphash"
 
 	"github.com/twinkad/twinkad/kbucket"
+	"github.com/twinkad/twinkad/node/internal/alarm"
 	"github.com/twinkad/twinkad/node/internal/seal"
 )
 
@@ -106,7 +107,7 @@ func (c *Cluster) pump(l *link) {
 
 func (c *Cluster) transmit(q *request) {
 	q.to, q.sent = q.link.addr, c.now
-	c.nextResend = earlier(c.nextResend, q.deadline())
+	c.nextResend = alarm.Earliest(c.nextResend, q.deadline())
 	h := header{kind: q.kind, transaction: q.transaction, pass: q.link.pass}
 	c.config.Send(q.to, append(h.append(c.out[:0]), q.body...))
 }
@@ -174,7 +175,7 @@ func (c *Cluster) resendOn(l *link) (hope bool) {
 	for _, q := range l.flying {
 		switch {
 		case !c.due(q.deadline()):
-			c.nextResend = earlier(c.nextResend, q.deadline())
+			c.nextResend = alarm.Earliest(c.nextResend, q.deadline())
 		case q.tries == maxTries:
 			return false
 		default:

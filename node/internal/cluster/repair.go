@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/dchest/siphash"
+
+	"github.com/twinkad/twinkad/node/internal/alarm"
 )
 
 const (
@@ -83,7 +85,7 @@ type repair struct {
 }
 
 func (r *repair) next() time.Time {
-	return earlier(earlier(r.surveyAt, r.compareAt), earlier(r.summariseAt, r.supplyAt))
+	return alarm.Earliest(alarm.Earliest(r.surveyAt, r.compareAt), alarm.Earliest(r.summariseAt, r.supplyAt))
 }
 
 // lastMultiple is Truncate, but keeps the monotonic reading, so that setting the
@@ -161,7 +163,7 @@ func (c *Cluster) survey() {
 		if !e.expiry().After(horizon) {
 			return
 		}
-		r.validUntil = earlier(r.validUntil, e.expiry())
+		r.validUntil = alarm.Earliest(r.validUntil, e.expiry())
 		holders := where.locate(e)
 		if !slices.Contains(holders, c.self) {
 			strays, r.dirty = true, true
@@ -222,7 +224,7 @@ func (c *Cluster) compareWith(m *member) {
 		}
 		m.frugal = !m.frugal && theirCount > total(&ours.counts)+manyMissing
 		m.wanted = newSummary(c.random.Uint64(), slots, m.frugal, ourCount)
-		c.repair.summariseAt = earlier(c.repair.summariseAt, c.now.Add(gatherFor))
+		c.repair.summariseAt = alarm.Earliest(c.repair.summariseAt, c.now.Add(gatherFor))
 	}})
 }
 

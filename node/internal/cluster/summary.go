@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/dchest/siphash"
+
+	"github.com/twinkad/twinkad/node/internal/alarm"
 )
 
 const (
@@ -147,7 +149,7 @@ func (c *Cluster) answerSummary(reply []byte, r *reader) []byte {
 	if s.parts[index] == nil {
 		s.parts[index] = bytes.Clone(part)
 		if s.awaited--; s.awaited == 0 {
-			c.repair.supplyAt = earlier(c.repair.supplyAt, c.now.Add(gatherFor))
+			c.repair.supplyAt = alarm.Earliest(c.repair.supplyAt, c.now.Add(gatherFor))
 		}
 	}
 	return reply
