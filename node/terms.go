@@ -12,6 +12,8 @@ import (
 type Terms struct {
 	// Public and Keyed name the kind of network. A private one is neither.
 	Public, Keyed bool
+	// Ranged says that [Config.Allow] lists the network's addresses.
+	Ranged bool
 	// TTL is how long an announcement can be relied on to last.
 	TTL time.Duration
 	// Addrs is where others reach this host, by [kbucket.Family]; zero while unknown.
@@ -21,7 +23,7 @@ type Terms struct {
 // Terms is cheap, and its result changes as the node learns.
 func (n *Node) Terms() (t Terms) {
 	n.step(func(c *core) {
-		t = Terms{Public: c.cfg.isPublic(), Keyed: c.keyed != nil, TTL: bloomstore.DefaultTTL}
+		t = Terms{Public: c.cfg.isPublic(), Keyed: c.keyed != nil, Ranged: len(c.cfg.Allow) > 0, TTL: bloomstore.DefaultTTL}
 		var own []netip.Addr
 		if t.Keyed {
 			t.TTL, own = c.keyed.listingTTL(), c.keyed.addressesOf(netip.Addr{})

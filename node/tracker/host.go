@@ -87,10 +87,14 @@ func (h *host) addrFor(o origin, f kbucket.Family) netip.Addr {
 }
 
 // admit refuses a host whose clients the network cannot list. Those get nothing
-// else from the tracker either.
+// else from the tracker either. A client shows no key, so the internet, which
+// the key keeps out of the network, must be let in here by its addresses.
 func (r *registry) admit(who netip.Addr) error {
 	if who.IsValid() && !r.host.Keyed {
 		return fmt.Errorf("%s is not the tracker's host, and only a keyed network can list another host; run twinkad on it", who)
+	}
+	if kbucket.ScopeOf(who) == kbucket.Global && !r.host.Ranged {
+		return fmt.Errorf("%s is a global address, and the tracker serves those only in the ranges that its node has with --allow", who)
 	}
 	return r.node.CheckHost(who)
 }

@@ -97,38 +97,6 @@ func httpOrigin(r *http.Request) origin {
 	return originOf(remote.Addr(), local.AddrPort().Addr())
 }
 
-// guard lets through only what a BitTorrent client sends directly.
-func (h httpFront) guard(r *http.Request) (status int, _ error) {
-	switch {
-	case fromBrowser(r):
-		return http.StatusForbidden, errors.New("this tracker is for BitTorrent clients, and takes no request from a web browser")
-	case h.onLoopback && r.Host != "" && !web.NamesLoopback(r.Host):
-		return http.StatusForbidden, errors.New("on loopback, the tracker answers only as localhost or a loopback address")
-	case hasAny(r.Header, "Forwarded", "X-Forwarded-For", "X-Real-Ip", "Via"):
-		return http.StatusForbidden, errors.New("the tracker would list a proxy in its client's place; connect directly")
-	case r.Method != http.MethodGet || r.ContentLength != 0:
-		return http.StatusBadRequest, errors.New("a tracker takes only GET, with no body")
-	}
-	return http.StatusOK, nil
-}
-
-// fromBrowser is stricter than [http.CrossOriginProtection], which passes every
-// GET. The User-Agent matters: an image on a plain-HTTP page, aimed at a LAN
-// address with no referrer, has none of the headers, but a page cannot change that.
-func fromBrowser(r *http.Request) bool {
-	return hasAny(r.Header, "Origin", "Referer", "Sec-Fetch-Site", "Sec-Fetch-Mode", "Sec-Fetch-Dest") ||
-		strings.HasPrefix(r.UserAgent(), "Mozilla/5")
-}
-
-func hasAny(h http.Header, names ...string) bool {
-	for _, name := range names {
-		if len(h[name]) > 0 {
-			return true
-		}
-	}
-	return false
-}
-
 func (h httpFront) serveAnnounce(r *http.Request) ([]byte, error) {
 	q, err := parseHTTPAnnounce(r.URL.RawQuery, httpOrigin(r))
 	if err != nil {
