@@ -65,7 +65,8 @@ func TestAbandonedLookupsLeaveNothingBehind(t *testing.T) {
 	s.announceFrom(s.hosts[0], a)
 	abandon := func(count int) int64 {
 		for i := range count / 3 {
-			for range h.Lookup(t.Context(), a.InfoHash) {
+			for _, err := range h.Lookup(t.Context(), a.InfoHash) {
+				s.must(err)
 				break
 			}
 			s.SetLoss(1)
@@ -108,9 +109,10 @@ func TestAStuckLoggerAndAStuckReaderStallNothing(t *testing.T) {
 	<-entered
 	next, stop := iter.Pull2(n.Trace(t.Context(), a.InfoHash))
 	defer stop()
-	next()
+	_, err, _ := next()
+	mustSucceed(t, err)
 
-	_, err := n.Announce(t.Context(), a)
+	_, err = n.Announce(t.Context(), a)
 	mustSucceed(t, err)
 	_, err = seed.Ping(t.Context(), n.Addrs()[0])
 	mustSucceed(t, err)

@@ -3,6 +3,7 @@ package node
 import (
 	"encoding/binary"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/twinkad/twinkad/kbucket"
@@ -141,6 +142,7 @@ func (e *endpoint) settle(from netip.AddrPort, m *krpc.Message) {
 // learn records who answered, and reports whether that node is to be heeded.
 func (e *endpoint) learn(x *exchange, m *krpc.Message) bool {
 	who := kbucket.Contact{ID: m.ID, Addr: x.to.Addr}
+	e.seeds.own = slices.DeleteFunc(e.seeds.own, func(addr netip.AddrPort) bool { return addr == who.Addr })
 	expected := x.anonymous || m.ID == x.to.ID
 	if !expected {
 		e.table.Remove(x.to)

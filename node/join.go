@@ -134,6 +134,12 @@ func (t *join) begin() {
 	if !t.seeds.routers || !e.joining.joined {
 		t.home.addSeeds()
 	}
+	// An address that led back here may be a load balancer's, and lead elsewhere next time.
+	for _, addr := range t.seeds.own {
+		if t.seeds.lists(addr) && e.reaches(addr) {
+			t.home.Add(walk.Lead{Contact: kbucket.Contact{Addr: addr}, Anonymous: true, Urgent: true})
+		}
+	}
 	for range recalled {
 		if known, ok := e.cache.Any(t.rng); ok && e.isOther(known.Addr) {
 			t.home.Add(walk.Lead{Contact: known.Contact, Urgent: true, Doubtful: true})

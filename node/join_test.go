@@ -124,6 +124,20 @@ func TestANodeFollowsItsSeedsName(t *testing.T) {
 	s.wantPeer(h, moved, numbered(0))
 }
 
+func TestASeedAddressThatOnceLedBackIsTriedAgain(t *testing.T) {
+	s := emptyStage(t)
+	balancer := s.puppet("10.0.0.1:1")
+	balancer.socket.Handle(func(p simnet.Packet) { balancer.socket.Send(p.From, p.Data) })
+	h := s.startFrom(node.Config{Private: true}, balancer.Addr)
+	s.wantReady(h, time.Second) // as the founder
+	s.announceFrom(h, numbered(0))
+	member := s.launch(node.Config{Private: true})
+	balancer.knows = []kbucket.Contact{{ID: member.Status().Endpoints[0].ID, Addr: member.Addr()}}
+	balancer.socket.Handle(balancer.answer)
+	s.Sleep(time.Minute)
+	s.wantPeer(member, h, numbered(0))
+}
+
 func TestASeedThatGivesNoTokenLeadsInAndIsNotWrittenTo(t *testing.T) {
 	s := newStage(t, 1, 3, node.Config{})
 	seed := s.puppet("")

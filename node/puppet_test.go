@@ -131,9 +131,9 @@ func lookupError(ctx context.Context, n *node.Node, infohash node.ID) (last erro
 }
 
 // tapQueries shows see each query that h sends.
-func (s *stage) tapQueries(h *simnet.Host, see func(to netip.AddrPort, q *krpc.Message)) (stop func()) {
+func (s *stage) tapQueries(h *simnet.Host, see func(to netip.AddrPort, q *krpc.Message)) {
 	own := h.OuterAddrs()
-	return s.Tap(func(p simnet.Packet) {
+	s.Tap(func(p simnet.Packet) {
 		var q krpc.Message
 		if slices.Contains(own, p.From) && q.Decode(p.Data) == nil && q.Kind == krpc.Query {
 			see(p.To, &q)
