@@ -32,6 +32,8 @@ type saved struct {
 	caches  []*savedCache
 	failing bool
 
+	dormant string // see [Status]; it is set before the node starts
+
 	restored      []Announcement // until the core starts
 	restoredItems []*Item
 }

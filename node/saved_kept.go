@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
-	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/twinkad/twinkad/node/internal/state"
 )
@@ -64,13 +64,16 @@ func (n *Node) restoreKept() error {
 			return ok && item.Hash() == hash
 		})
 	}
-	n.warn("some saved announcements are not being made", refusal)
+	var reasons []string
+	if refusal != nil {
+		reasons = append(reasons, "some saved announcements are not being made: "+refusal.Error())
+	}
 	if stranded := s.Stranded(); len(stranded) > 0 {
-		n.step(func(c *core) {
-			c.log(slog.LevelWarn, "what was kept for another network is not published on this one; "+
-				"if they are the same, start once with an earlier bootstrap host or key as well",
-				slog.Any("other", stranded), slog.String("this", s.Path()))
-		})
+		reasons = append(reasons, fmt.Sprintf("what %s keeps is for another network, and is not published on this one (%s); "+
+			"if they are the same, start once with an earlier bootstrap host or key as well", strings.Join(stranded, " or "), s.Path()))
+	}
+	if s.dormant = strings.Join(reasons, "; and "); s.dormant != "" {
+		n.warn("not all that was kept is published", errors.New(s.dormant))
 	}
 	return err
 }

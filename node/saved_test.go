@@ -341,6 +341,9 @@ func TestAnnouncementsFollowTheirNetwork(t *testing.T) {
 		if got := len(h.Announcements()); got != run.keeps {
 			t.Errorf("run %d keeps %d, want %d", i, got, run.keeps)
 		}
+		if dormant := h.Status().Dormant; strings.Contains(dormant, "kept.db") != (i > 0 && run.keeps == 0) {
+			t.Errorf("run %d: its status says %q", i, dormant)
+		}
 		if i == 0 {
 			mustSucceed(t, h.Keep(numbered(1)))
 		}
@@ -348,6 +351,20 @@ func TestAnnouncementsFollowTheirNetwork(t *testing.T) {
 		if warned := strings.Contains(fmt.Sprint(log.lines), "another network"); warned != (i > 0 && run.keeps == 0) {
 			t.Errorf("run %d: warnings %q", i, log.lines)
 		}
+	}
+}
+
+func TestAnnouncementsFollowAMoveToAnotherKnownHost(t *testing.T) {
+	s := newSite(t, node.Config{Private: true})
+	hosts := s.startAll(3)
+	mustSucceed(t, hosts[2].Keep(numbered(1)))
+	s.Sleep(time.Minute)
+	mustSucceed(t, errors.Join(hosts[0].Close(), hosts[2].Close()))
+
+	cfg := s.config(2)
+	cfg.Bootstrap = []string{siteAddr(1).String()}
+	if h := s.start(cfg); len(h.Announcements()) != 1 || h.Status().Dormant != "" {
+		t.Errorf("it keeps %v, and says %q", keptBy(h.Node), h.Status().Dormant)
 	}
 }
 

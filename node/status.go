@@ -15,6 +15,9 @@ type Status struct {
 	// Joined says whether the node is part of its network. If not, Problem says why.
 	Joined  bool
 	Problem error
+	// Dormant says why the state folder has announcements or items that the node
+	// does not publish, if it has.
+	Dormant string
 	Private bool
 	Uptime  time.Duration
 	// NetworkSize estimates the live nodes, from walks already made. It is
@@ -65,6 +68,9 @@ type Traffic struct {
 // Status reports the node's state.
 func (n *Node) Status() (s Status) {
 	n.step(func(c *core) { s = c.status() })
+	if n.saved != nil {
+		s.Dormant = n.saved.dormant
+	}
 	return s
 }
 

@@ -70,6 +70,9 @@ func (s statusResult) String() string {
 		row("  contacts", "%d good, %d questionable, %d bad; %d remembered", e.Contacts.Good, e.Contacts.Questionable, e.Contacts.Bad, e.Remembered)
 	}
 	row("announcements", "%d", s.Announcements)
+	if s.Dormant != "" {
+		row("  dormant", "%s", s.Dormant)
+	}
 	row("operations", "%d running, %d queued", s.Running, s.Queued)
 	row("store", "%s, %s, %s; %.1f of %.1f MiB", count(s.Store.Keys, "key", "keys"), count(s.Store.Records, "peer", "peers"),
 		count(s.Store.Items, "item", "items"), float64(s.Store.Bytes)/(1<<20), float64(s.Store.Limit)/(1<<20))

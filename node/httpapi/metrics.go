@@ -42,6 +42,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	s, h := m.server.status(), m.server.health.of(m.server.node)
 	emit(out, "joined", "1 if the node is part of its network.", bit(s.Joined))
 	emit(out, "reachable", "1 if another node has queried it in the last half hour.", bit(s.Reachable))
+	emit(out, "dormant", "1 if the state folder keeps something that is not published.", bit(s.Dormant != ""))
 	emit(out, "network_nodes", "The estimated size of the network.", s.NetworkSize)
 	emitBy(out, "operations", "Lookups and other operations in hand.", "state", map[string]int{"running": s.Running, "queued": s.Queued})
 	emitBy(out, "announcements", "Announcements kept, by their last round.", "health",

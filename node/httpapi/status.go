@@ -33,9 +33,11 @@ type Status struct {
 	NetworkSize int     `json:"network_size"`
 	Uptime      float64 `json:"uptime_s"`
 
-	Announcements int `json:"announcements"`
-	Running       int `json:"running"`
-	Queued        int `json:"queued"`
+	// Dormant says why some of what the state folder keeps is not published.
+	Dormant       string `json:"dormant,omitzero"`
+	Announcements int    `json:"announcements"`
+	Running       int    `json:"running"`
+	Queued        int    `json:"queued"`
 
 	Endpoints []Endpoint `json:"endpoints"`
 	Traffic   Traffic    `json:"traffic"`
@@ -98,7 +100,7 @@ type Store struct {
 func newStatus(s node.Status, now time.Time) Status {
 	status := Status{
 		Joined: s.Joined, Network: Public, NetworkSize: s.NetworkSize, Uptime: s.Uptime.Round(time.Millisecond).Seconds(),
-		Announcements: s.Kept, Running: s.Running, Queued: s.Queued,
+		Dormant: s.Dormant, Announcements: s.Kept, Running: s.Running, Queued: s.Queued,
 		Traffic: newTraffic(s.Traffic), Store: Store{s.Store.Keys, s.Store.Records, s.Store.Items, s.Store.Bytes, s.Store.Limit},
 	}
 	if s.Keyed != nil {

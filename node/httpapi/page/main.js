@@ -15,12 +15,13 @@ function showProblem(tone, text) {
   say($("#problem"), text);
 }
 
-function showState({ joined, reachable, problem, network, uptime_s }) {
+function showState({ joined, reachable, problem, dormant, network, uptime_s }) {
   say($("#about"), `${network} network · up ${span(uptime_s)}`);
   say($("#state"),
     joined ? badge("good", "Joined") : badge("bad", "Not joined"),
     reachable ? badge("good", "Reachable") : badge("questionable", "Not reached"));
-  showProblem(joined ? "" : "bad", problem ? `${joined ? "Not reached" : "Not joined"}: ${problem}.` : "");
+  const notices = [problem && `${joined ? "Not reached" : "Not joined"}: ${problem}.`, dormant && `Dormant: ${dormant}.`];
+  showProblem(joined && !dormant ? "" : "bad", notices.filter(Boolean).join(" "));
 }
 
 function showFigures({ endpoints, keyed, network_size, store, announcements, running, queued }) {

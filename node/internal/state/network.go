@@ -4,16 +4,12 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/twinkad/twinkad/kbucket"
 )
@@ -146,72 +142,4 @@ func writeDescription(dir string, d description) error {
 		err = syncDir(filepath.Dir(dir)) // dir may be new
 	}
 	return err
-}
-
-// A home is the folder of one network.
-type home struct {
-	path    string
-	changed time.Time
-	description
-	err error // why there is no description
-}
-
-func (h home) hasLedger() bool {
-	_, err := os.Stat(filepath.Join(h.path, ledgerName))
-	return err == nil
-}
-
-func listHomes(root string) (homes []home, err error) {
-	entries, err := os.ReadDir(root)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	for _, entry := range entries {
-		kind, _, _ := strings.Cut(entry.Name(), "-")
-		if info, err := entry.Info(); err == nil && slices.Contains([]Kind{Public, Private, Keyed}, Kind(kind)) {
-			h := home{path: filepath.Join(root, entry.Name()), changed: info.ModTime()}
-			h.description, h.err = readDescription(h.path)
-			homes = append(homes, h)
-		}
-	}
-	return homes, nil
-}
-
-// A claim is how surely a folder is the one that a configuration means.
-type claim int
-
-const (
-	unrelated claim = iota
-	visited         // they share a mark
-	founder         // a network's first host is often told of the others only later
-	served          // they share a mark, and a node has served from it
-	keeping         // and that node has a ledger
-)
-
-func (h home) claim(current Network, serving bool) claim {
-	alike := h.Kind == current.Kind && h.overlaps(current)
-	shared := alike && slices.ContainsFunc(current.Marks, func(m string) bool { return slices.Contains(h.Marks, m) }) ||
-		filepath.Base(h.path) == current.name() // even if its description is lost
-	switch {
-	case shared && h.hasLedger():
-		return keeping
-	case shared && h.Served:
-		return served
-	case alike && serving && h.Served && slices.Equal(h.Marks, []string{founded}):
-		return founder
-	case shared:
-		return visited
-	}
-	return unrelated
-}
-
-// chooseHome picks the folder that current means, or names a new one.
-func chooseHome(root string, homes []home, current Network, serving bool) home {
-	best, bestClaim := home{path: filepath.Join(root, current.name())}, unrelated
-	for _, h := range homes {
-		if c := h.claim(current, serving); c > bestClaim {
-			best, bestClaim = h, c
-		}
-	}
-	return best
 }
