@@ -2,19 +2,17 @@ package main
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"github.com/twinkad/twinkad/internal/target"
 	"github.com/twinkad/twinkad/node"
+	"github.com/twinkad/twinkad/node/httpapi"
 )
 
 func getCommand() *cli.Command {
@@ -32,44 +30,7 @@ func getCommand() *cli.Command {
 	}
 }
 
-// An itemName says which item, and which version of it. Its fields, and those
-// of getResult, are named as in the HTTP API.
-type itemName struct {
-	Hash node.ID        `json:"hash"`
-	Key  node.PublicKey `json:"public_key,omitzero"`
-	Salt []byte         `json:"salt_base64,omitempty"`
-	Seq  *int64         `json:"seq,omitzero"`
-}
-
-func nameOf(item node.Item) itemName {
-	name := itemName{Hash: item.Hash(), Key: item.Key, Salt: []byte(item.Salt)}
-	if item.Mutable() {
-		name.Seq = &item.Seq
-	}
-	return name
-}
-
-type getResult struct {
-	itemName
-	Text      *string        `json:"value,omitzero"`
-	Bencoded  []byte         `json:"bencoded_base64"`
-	Signature string         `json:"signature,omitzero"`
-	InfoHash  node.ID        `json:"infohash,omitzero"`
-	Node      netip.AddrPort `json:"node"`
-	NodeID    node.ID        `json:"node_id"`
-}
-
-func newGetResult(found node.Copy) getResult {
-	r := getResult{itemName: nameOf(found.Item), Bencoded: found.Value.Bencoded(), Node: found.From.Addr, NodeID: found.From.ID}
-	if data, ok := found.Value.Bytes(); ok && utf8.Valid(data) {
-		r.Text = new(string(data))
-	}
-	if found.Mutable() {
-		r.Signature = hex.EncodeToString(found.Signature[:])
-	}
-	r.InfoHash, _ = found.Value.Torrent()
-	return r
-}
+type getResult struct{ httpapi.Copy }
 
 // String is the result for a link.
 func (r getResult) String() string { return r.InfoHash.String() }
@@ -89,7 +50,7 @@ func get(c *cli.Context) error {
 			case err != nil:
 				return err
 			case s.json || isLink:
-				s.result(newGetResult(found))
+				s.result(getResult{httpapi.NewCopy(found)})
 			default:
 				s.print(shown(found.Value, term.IsTerminal(int(os.Stdout.Fd()))))
 			}

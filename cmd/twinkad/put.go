@@ -12,6 +12,7 @@ import (
 
 	"github.com/twinkad/twinkad/internal/target"
 	"github.com/twinkad/twinkad/node"
+	"github.com/twinkad/twinkad/node/httpapi"
 )
 
 const signingFlag = "signing-key-file"
@@ -43,7 +44,7 @@ func saltFlag() cli.Flag {
 }
 
 type putResult struct {
-	itemName
+	httpapi.ItemName
 	Copies int    `json:"copies"`
 	Magnet string `json:"magnet,omitzero"`
 }
@@ -78,7 +79,7 @@ func (s *session) publish(ctx context.Context, draft node.Draft, keep bool) erro
 			return fmt.Errorf("%s is stored, but will not be republished: %w", item.Hash(), err)
 		}
 	}
-	result := putResult{itemName: nameOf(item), Copies: len(receipt.Holders)}
+	result := putResult{ItemName: httpapi.NewItemName(item), Copies: len(receipt.Holders)}
 	if _, isTorrent := item.Value.Torrent(); isTorrent {
 		if result.Magnet = (target.Link{Key: item.Key, Salt: item.Salt}).String(); !s.json {
 			s.note([]byte(result.Magnet + "\n"))

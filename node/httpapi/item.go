@@ -15,26 +15,39 @@ import (
 	"github.com/twinkad/twinkad/node"
 )
 
+// An ItemName says in JSON which item, and which version of it.
+type ItemName struct {
+	Hash node.ID        `json:"hash"`
+	Key  node.PublicKey `json:"public_key,omitzero"`
+	Salt []byte         `json:"salt_base64,omitempty"`
+	Seq  *int64         `json:"seq,omitzero"`
+}
+
+// NewItemName names it.
+func NewItemName(it node.Item) ItemName {
+	name := ItemName{Hash: it.Hash(), Key: it.Key, Salt: []byte(it.Salt)}
+	if it.Mutable() {
+		name.Seq = &it.Seq
+	}
+	return name
+}
+
 // An item arrives signed, if at all: no request has a place for a signing key.
 type item struct {
-	Hash node.ID `json:"hash"`
+	ItemName
 	// Text is the value if that is a string of UTF-8, and Bencoded is any value.
-	Text     *string `json:"value,omitzero"`
-	Bencoded []byte  `json:"bencoded_base64"`
-
-	Key       node.PublicKey `json:"public_key,omitzero"`
-	Salt      []byte         `json:"salt_base64,omitempty"`
-	Seq       *int64         `json:"seq,omitzero"`
-	Signature string         `json:"signature,omitzero"`
+	Text      *string `json:"value,omitzero"`
+	Bencoded  []byte  `json:"bencoded_base64"`
+	Signature string  `json:"signature,omitzero"`
 }
 
 func newItem(it node.Item) item {
-	out := item{Hash: it.Hash(), Bencoded: it.Value.Bencoded(), Key: it.Key, Salt: []byte(it.Salt)}
+	out := item{ItemName: NewItemName(it), Bencoded: it.Value.Bencoded()}
 	if data, ok := it.Value.Bytes(); ok && utf8.Valid(data) {
 		out.Text = new(string(data))
 	}
 	if it.Mutable() {
-		out.Seq, out.Signature = &it.Seq, hex.EncodeToString(it.Signature[:])
+		out.Signature = hex.EncodeToString(it.Signature[:])
 	}
 	return out
 }
@@ -61,8 +74,12 @@ func (in item) meaning() (node.Item, error) {
 	return it, nil
 }
 
+// item also takes one just as the API gave it, fetched or listed.
 func (r *request) item() (node.Item, error) {
-	items, err := readObjects[item](r)
+	items, err := readObjects[struct {
+		Copy
+		renewal
+	}](r)
 	if err != nil {
 		return node.Item{}, err
 	}
@@ -82,10 +99,19 @@ func itemBody(it node.Item) ([]byte, error) {
 	return body.Bytes(), err
 }
 
-type itemCopy struct {
+// A Copy is a [node.Copy] in JSON.
+type Copy struct {
 	item
-	Node   netip.AddrPort `json:"node"`
-	NodeID node.ID        `json:"node_id"`
+	// InfoHash is the torrent that the value names, if it does (BEP 46).
+	InfoHash node.ID        `json:"infohash,omitzero"`
+	Node     netip.AddrPort `json:"node"`
+	NodeID   node.ID        `json:"node_id"`
+}
+
+// NewCopy describes an item that was found.
+func NewCopy(found node.Copy) Copy {
+	infohash, _ := found.Value.Torrent()
+	return Copy{newItem(found.Item), infohash, found.From.Addr, found.From.ID}
 }
 
 func (s *Server) getItem(w http.ResponseWriter, r *request) (err error) {
@@ -102,7 +128,7 @@ func (s *Server) getItem(w http.ResponseWriter, r *request) (err error) {
 	if err != nil {
 		return err
 	}
-	return reply(w, http.StatusOK, itemCopy{newItem(found.Item), found.From.Addr, found.From.ID})
+	return reply(w, http.StatusOK, NewCopy(found))
 }
 
 // Get is [node.Node.Get]. It does not take the server's word for the item.
@@ -111,7 +137,7 @@ func (c *Client) Get(ctx context.Context, ref node.ItemRef) (node.Copy, error) {
 	if ref.Key != (node.PublicKey{}) {
 		name = ref.Key.String()
 	}
-	found, err := call[itemCopy](ctx, c, "GET", "/v1/items/"+name+"?salt="+url.QueryEscape(ref.Salt), nil)
+	found, err := call[Copy](ctx, c, "GET", "/v1/items/"+name+"?salt="+url.QueryEscape(ref.Salt), nil)
 	if err != nil {
 		return node.Copy{}, err
 	}

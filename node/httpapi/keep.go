@@ -74,7 +74,7 @@ func (s *Server) putAnnouncement(w http.ResponseWriter, r *request) error {
 }
 
 func (s *Server) postAnnouncements(w http.ResponseWriter, r *request) error {
-	given, err := readObjects[announcement](r)
+	given, err := readObjects[kept](r) // so that a listing can be sent back
 	if err != nil {
 		return err
 	}

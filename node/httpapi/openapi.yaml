@@ -156,7 +156,13 @@ paths:
           description: The item with the highest seq, and the node that gave it.
           content:
             application/json:
-              schema: { allOf: [$ref: "#/components/schemas/Item", $ref: "#/components/schemas/Contact"] }
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Item"
+                  - $ref: "#/components/schemas/Contact"
+                  - type: object
+                    description: infohash is the torrent that the value names, if it does (BEP 46).
+                    properties: { infohash: { $ref: "#/components/schemas/Hash" } }
         default: { $ref: "#/components/responses/Error" }
     delete:
       operationId: withdrawItem
@@ -468,6 +474,7 @@ components:
         joined: { type: boolean }
         reachable: { type: boolean, description: Another node has queried it in the last half hour. }
         problem: { type: string, description: "Why it is not joined, or else why it is not reachable." }
+        dormant: { type: string, description: Why some of what its state folder keeps is not published. }
         network: { type: string, enum: [public, private, keyed] }
         network_size: { type: integer, description: "An estimate, or 0 if there is none yet." }
         uptime_s: { type: number }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"unicode/utf8"
 
@@ -66,7 +67,7 @@ func readObjects[T any](r *request) (objects []T, _ error) {
 		return nil, fmt.Errorf("%w: a request's body is at most %d bytes", node.ErrTooLarge, maxBodyBytes)
 	} else if err != nil {
 		return nil, badRequest("%w", err)
-	} else if !utf8.Valid(body) {
+	} else if !utf8.Valid(body) || hasLoneSurrogate(body) {
 		return nil, badRequest("the body is not UTF-8") // the decoder would change the bytes
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
@@ -79,6 +80,20 @@ func readObjects[T any](r *request) (objects []T, _ error) {
 			return nil, badRequest("object %d: %.200s", len(objects)+1, err.Error())
 		}
 		objects = append(objects, object)
+	}
+}
+
+// escapes matches those of JSON, and captures one that is half of a UTF-16 pair.
+var escapes = regexp.MustCompile(`(?i)\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)`)
+
+// hasLoneSurrogate finds what Python, for one, makes of bytes that are not text.
+func hasLoneSurrogate(body []byte) bool {
+	for {
+		at := escapes.FindSubmatchIndex(body)
+		if at == nil || at[2] >= 0 {
+			return at != nil
+		}
+		body = body[at[1]:]
 	}
 }
 

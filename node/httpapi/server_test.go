@@ -40,6 +40,7 @@ func TestErrorsAreJSONWithTheirStatus(t *testing.T) {
 		"GET /v1/items/" + unknown:                                       "404 not_found",
 		"POST /v1/items":                                                 "400 bad_request .*one item",
 		"POST /v1/items {\"value\":\"\xff\"}":                            "400 bad_request .*UTF-8",
+		`POST /v1/items {"value":"\n\udcff"}`:                            "400 bad_request .*UTF-8",
 		`POST /v1/items {"value":"a","signing_key":"00"}`:                "400 bad_request .*signing_key",
 		`POST /v1/items {"value":"a","bencoded_base64":"aTFl"}`:          "400 bad_request .*differ",
 		`POST /v1/items {"value":"a","seq":1}`:                           "400 bad_argument .*signed",
@@ -62,6 +63,27 @@ func TestErrorsAreJSONWithTheirStatus(t *testing.T) {
 	}
 	if kept := n.Announcements(); len(kept) > 0 {
 		t.Errorf("a request that failed left %v", kept)
+	}
+}
+
+func TestWhatTheAPIGivesItTakesBack(t *testing.T) {
+	t.Parallel()
+	a, b := startAPI(t, startNetwork(t, 1, node.Config{}), Token{}), startAPI(t, startNetwork(t, 1, node.Config{}), Token{})
+	a.ask(t, "PUT /v1/announcements/"+known+"?port=7000")
+	a.ask(t, "GET /v1/announcements/"+known)
+	a.ask(t, `POST /v1/items {"value":"\ud83d\ude00\\udcff"}`)
+	a.ask(t, `PUT /v1/items {"value":"kept"}`)
+	fetched := node.Item{Value: node.BytesValue([]byte(`😀\udcff`))}
+	for from, to := range map[string]string{
+		"GET /v1/announcements": "POST /v1/announcements ", "GET /v1/items": "PUT /v1/items ",
+		"GET /v1/items/" + fetched.Hash().String(): "PUT /v1/items ",
+	} {
+		if reply := b.ask(t, to+a.ask(t, from).body); reply.status >= 300 {
+			t.Errorf("%s: %v", from, reply)
+		}
+	}
+	if announcements, items := b.node.Announcements(), b.node.Items(); len(announcements) != 1 || len(items) != 2 {
+		t.Errorf("it keeps %v and %v", announcements, items)
 	}
 }
 
