@@ -142,3 +142,6 @@ func (e *endpoint) sendFailed(query transaction, err error) {
 }
 
 func (e *endpoint) attr() slog.Attr { return slog.String("listen", e.addr.String()) }
+
+// contact is this endpoint as the source of a result.
+func (e *endpoint) contact() kbucket.Contact { return kbucket.Contact{ID: e.id, Addr: e.addr} }

@@ -47,6 +47,7 @@ type get struct {
 }
 
 func (g *get) begin() {
+	g.recall(g.core)
 	if g.keyed != nil {
 		g.inquiry = g.fromHolders(g.job)
 		return
@@ -68,7 +69,7 @@ func (g *get) advance() time.Time {
 		}
 	}
 	switch best := g.best(); {
-	case best != nil:
+	case best != nil && (best.holders > 0 || g.inquiry.reached(g.job)):
 		g.deliver(best.Copy)
 		g.finish(nil)
 	case !g.inquiry.reached(g.job):
@@ -100,8 +101,16 @@ func newReading(ref ItemRef) reading { return reading{ref: ref, hash: ref.Target
 
 func (r *reading) readStore(c *core) {
 	if held, ok := c.store.Item(r.hash, c.now); ok {
-		e := c.endpoints[0]
-		r.considerHeld(&held, kbucket.Contact{ID: e.id, Addr: e.addr})
+		r.considerHeld(&held, c.endpoints[0].contact())
+	}
+}
+
+// recall starts from the version that this node republishes, as one that no
+// holder has yet. Were the network to have lost it, an update would otherwise
+// take a lower seq, and be undone by the next round.
+func (r *reading) recall(c *core) {
+	if k := c.keeper.items[r.hash]; k != nil && k.item.Mutable() && k.item.Salt == r.ref.Salt {
+		r.newest = []version{{Copy: Copy{*k.item, c.endpoints[0].contact()}}}
 	}
 }
 

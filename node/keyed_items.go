@@ -151,6 +151,7 @@ const claimAge = 2 * seal.MaxSkew
 
 func (p *keyedPut) begin() {
 	if p.item.Mutable() {
+		p.recall(p.core)
 		p.survey = p.fromHolders(p.job)
 	} else {
 		p.spread()

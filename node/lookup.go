@@ -59,7 +59,7 @@ func (l *lookup) begin() {
 		for i, target := range targets {
 			placement := Placement(i)
 			for _, peer := range e.heldPeers(target, bloomstore.Query{Max: maxValues, AtLeast: kbucket.Loopback}, netip.Addr{}) {
-				l.offer(Peer{peer, placement, kbucket.Contact{ID: e.id, Addr: e.addr}})
+				l.offer(Peer{peer, placement, e.contact()})
 			}
 			// Stock clients announce to the closest 8, whatever Replicas is here.
 			s := l.newSearch(e, krpc.GetPeers, target, max(l.cfg.Replicas, kbucket.K), e.readEffort(placement))

@@ -119,6 +119,7 @@ func (j *job) newPut(item Item, cas krpc.Optional[int64], deliver func(Receipt))
 }
 
 func (p *put) begin() {
+	p.recall(p.core)
 	p.readStore(p.core)
 	for _, e := range p.readers() {
 		s := p.newSearch(e, krpc.Get, p.hash, p.cfg.Replicas, careful)

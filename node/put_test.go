@@ -222,6 +222,31 @@ func TestKeptItemSurvivesRestartsAndFollowsUpdates(t *testing.T) {
 	}
 }
 
+// The network has lost an item, and its keeper's next round is yet to come.
+func TestAnUpdateOutranksWhatTheNodeKeeps(t *testing.T) {
+	for _, s := range []*stage{newStage(t, 8, 3, node.Config{}), keyedStage(t, 3, 0)} {
+		owner := s.visitor()
+		s.must(owner.KeepItem(node.Sign(signingKey(1), "salt", 5, textValue("old"))))
+		s.Sleep(time.Minute)
+		for _, h := range s.hosts {
+			h.Kill()
+		}
+		var err error
+		s.hosts, err = s.Populate(3, s.config)
+		s.must(err)
+		s.Sleep(3 * time.Minute)
+		if s.itemCopies() != 0 {
+			t.Fatal("the item was not lost")
+		}
+		if _, err := owner.Put(t.Context(), node.Sign(signingKey(1), "salt", 1, textValue("new")), nil); !errors.Is(err, node.ErrConflict) {
+			t.Errorf("a put that the next round would undo: %v", err)
+		}
+		update := s.publish(owner, node.Draft{Value: textValue("new"), Key: signingKey(1), Salt: "salt"})
+		s.Sleep(time.Hour)
+		s.wantItem(s.hosts[0], update)
+	}
+}
+
 func TestWriterMayBeTheOnlyHolder(t *testing.T) {
 	s := newStage(t, 7, 3, node.Config{Replicas: 1})
 	for _, h := range s.hosts {
