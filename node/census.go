@@ -13,12 +13,15 @@ import (
 type census struct {
 	radii  []float64
 	median float64
+	// few is how many answered the last walk that ran out of nodes to ask.
+	few int
 }
 
 // censusSize walks put the estimate within a tenth or so.
 const censusSize = 63
 
 func (c *census) add(radius float64) {
+	c.few = 0
 	if c.radii = append(c.radii, radius); len(c.radii) > censusSize {
 		c.radii = slices.Delete(c.radii, 0, 1)
 	}
@@ -43,4 +46,16 @@ func (c *census) near(n int) int {
 		return len(ID{}) * 8
 	}
 	return int(-math.Log2(c.median * float64(n) / kbucket.K))
+}
+
+// networkSize is a count where walks meet too few nodes for an estimate.
+func (e *endpoint) networkSize() int {
+	switch c := &e.census; {
+	case c.few == 0 || c.size() > 4*kbucket.K: // in a large network, that walk failed
+		return c.size()
+	case e.cfg.ReadOnly:
+		return c.few
+	default:
+		return c.few + 1
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twinkad/twinkad/bloomstore"
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/krpc"
 	"github.com/twinkad/twinkad/node/internal/alarm"
@@ -24,10 +25,10 @@ const (
 	maxFrontier = 1 << 16
 	// maxUnread results wait for a slow caller before the sweep pauses.
 	maxUnread = 4096
-	// maxOwn keys of this node's own store take it a few milliseconds.
-	maxOwn = 1 << 14
-	// maxResamples of a node that allows it show most of 8,000 keys.
+	// maxResamples of a stranger that allows it show most of 8,000 keys.
 	maxResamples = 1000
+	// maxStale replies in a row with nothing new leave under 1% of a node's keys unseen.
+	maxStale = 64
 	// maxInterval is BEP 51's.
 	maxInterval = 6 * time.Hour
 	sweepPause  = 50 * time.Millisecond
@@ -63,6 +64,9 @@ type crawl struct {
 	frontier  []*visit
 	awaited   []*visit // oldest first
 	reached   bool
+
+	own     bloomstore.Cursor // in this node's store
+	ownDone bool
 }
 
 // A visit is the sampling of one node.
@@ -73,15 +77,12 @@ type visit struct {
 	sent    time.Time
 	part    branch // what it was asked about
 	tries   int
+	stale   int // replies since the last that had a new key
 	retried bool
 }
 
 func (t *crawl) begin() {
 	t.priority = background
-	own := t.endpoints[0]
-	for _, key := range t.store.Sample(nil, maxOwn, t.now) {
-		t.offer(Sighting{key, kbucket.Contact{ID: own.id, Addr: own.addr}})
-	}
 	if t.keyed != nil {
 		return
 	}
@@ -114,6 +115,23 @@ func (t *crawl) offer(s Sighting) (isNew bool) {
 	return isNew
 }
 
+// readOwn offers more of this node's own keys, and returns when to go on.
+func (t *crawl) readOwn() time.Time {
+	switch {
+	case t.ownDone:
+		return time.Time{}
+	case len(t.results.queued) >= maxUnread:
+		return t.now.Add(sweepPause)
+	}
+	self := t.endpoints[0].contact()
+	t.own, t.ownDone = t.store.Scan(t.own, maxUnread/2, t.now, func(r bloomstore.Record) {
+		if !r.Withdrawn {
+			t.offer(Sighting{r.Key, self})
+		}
+	})
+	return t.now.Add(time.Millisecond) // about as long as that has held the lock
+}
+
 // enlistMembers stands in for the walk on a keyed network.
 func (t *crawl) enlistMembers() {
 	for _, m := range t.keyed.cluster.Members() {
@@ -138,13 +156,14 @@ func (t *crawl) advance() time.Time {
 		t.awaited[0].giveUp()
 		t.awaited = t.awaited[1:]
 	}
+	wake = alarm.Earliest(wake, t.readOwn())
 	wake = alarm.Earliest(wake, t.visitMore())
 	switch {
 	case len(t.seen) >= MaxSampled || len(t.met) >= MaxSwept:
 		t.finish(fmt.Errorf("%w: a sweep ends at %d infohashes or %d nodes", ErrLimit, MaxSampled, MaxSwept))
 	case len(t.awaited) > 0:
 		return alarm.Earliest(wake, t.awaited[0].deadline())
-	case !walked || len(t.frontier) > 0:
+	case !walked || !t.ownDone || len(t.frontier) > 0:
 	case t.reached || t.keyed == nil && t.searches.reached(t.job):
 		t.finish(nil)
 	default:
@@ -244,9 +263,20 @@ func (v *visit) replied(_ *exchange, m *krpc.Message) {
 	}
 	if seconds := min(m.Interval.Value, int64(maxInterval/time.Second)); seconds > 0 {
 		t.intervals.start(t.fingerprint(v.to.Addr, ID{}), t.uptime(), time.Duration(seconds)*time.Second)
-	} else if fresh && m.Interval.Set && m.Num.Value > int64(count) && v.tries < maxResamples {
+	} else if m.Interval.Set && v.hasMore(m.Num.Value, int64(count), fresh) {
 		t.frontier = append(t.frontier, v)
 	}
+}
+
+// hasMore judges a reply that showed some of a node's keys. Draws are random,
+// so the more it holds, the less one reply with nothing new proves.
+func (v *visit) hasMore(held, shown int64, fresh bool) bool {
+	t := v.crawl
+	if v.stale++; fresh {
+		v.stale, v.retried = 0, false
+	}
+	trusted := t.cfg.Private || t.keyed != nil
+	return 0 < shown && shown < held && int64(v.stale) <= min(held/shown/4, maxStale) && (trusted || v.tries < maxResamples)
 }
 
 // intervals say until what uptime each node has asked not to be sampled. They

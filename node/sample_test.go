@@ -80,6 +80,36 @@ func TestSweepReturnsToAFullNode(t *testing.T) {
 	}
 }
 
+func TestSweepEmptiesALargeStore(t *testing.T) {
+	s := keyedStage(t, 1, 1)
+	only, keys, rng := s.hosts[0], map[node.ID]bool{}, rand.New(rand.NewPCG(1, 1))
+	var all []node.Announcement
+	for range 20_000 {
+		all = append(all, node.Announcement{InfoHash: kbucket.RandomID(rng), Port: 1})
+		keys[all[len(all)-1].InfoHash] = true
+	}
+	s.must(only.Keep(all...))
+	s.Sleep(time.Minute)
+	if share, _ := s.sweep(only, keys); share != 1 {
+		t.Errorf("it saw %.3f of its own keys", share)
+	}
+	if share, _ := s.sweep(s.visitor(), keys); share < 0.99 {
+		t.Errorf("a visitor saw %.3f of the keys", share)
+	}
+}
+
+func TestASmallNetworkIsCounted(t *testing.T) {
+	for _, size := range []int{2, 4, 8} {
+		s := newStage(t, 1, size, node.Config{Private: true})
+		for _, h := range []*simnet.Host{s.hosts[0], s.visitor()} {
+			s.publish(h, node.Draft{Value: textValue("x")})
+			if got := h.Status().NetworkSize; got < size*4/5 || got > size*6/5 {
+				t.Errorf("%d nodes are taken for %d", size, got)
+			}
+		}
+	}
+}
+
 func TestSweepKeepsToTheInterval(t *testing.T) {
 	s := newStage(t, 1, 10, node.Config{})
 	keys, h := s.scatter(1), s.visitor()

@@ -156,6 +156,8 @@ func (s *search) step() time.Time {
 		e.roundTrips.AddWalk(s.Walk)
 		if radius, ok := s.Radius(kbucket.K); ok {
 			e.census.add(radius)
+		} else {
+			e.census.few = s.Answers()
 		}
 	}
 	return wake

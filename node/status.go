@@ -89,7 +89,7 @@ func (c *core) status() Status {
 		s.Keyed, s.NetworkSize = c.keyed.status(), c.keyed.cluster.Size()
 	}
 	for _, e := range c.endpoints {
-		s.NetworkSize = max(s.NetworkSize, e.census.size())
+		s.NetworkSize = max(s.NetworkSize, e.networkSize())
 		s.Endpoints = append(s.Endpoints, Endpoint{
 			Addr: e.addr, ID: e.id, External: e.external.winner, Joined: e.joining.joined, LastQuery: e.lastQuery,
 			Contacts: slices.Collect(e.table.All(c.now)), Remembered: e.cache.Len(),
