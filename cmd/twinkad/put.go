@@ -23,6 +23,7 @@ func putCommand() *cli.Command {
 		Usage:     "store a value",
 		ArgsUsage: "VALUE | -",
 		Description: "Prints the item's hash. With -, the value is all of standard input, byte for byte.\n" +
+			"A VALUE that starts with a dash goes after --.\n" +
 			"Nodes keep an item for two hours. With --via, the running node republishes it until it is withdrawn.",
 		Flags: nodeFlags(
 			&cli.StringFlag{
@@ -31,7 +32,7 @@ func putCommand() *cli.Command {
 			},
 			saltFlag(),
 			&cli.StringFlag{Name: "seq", Usage: "number this version `N`", DefaultText: "the next"},
-			&cli.StringFlag{Name: "cas", Usage: "fail unless it replaces version `N`"},
+			&cli.StringFlag{Name: "cas", Usage: "fail if the network has a version other than `N`"},
 			&cli.BoolFlag{Name: "torrent", Usage: "take VALUE as a TARGET, and publish it as an updatable torrent", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "once", Usage: "with --via, do not have the node republish it", DisableDefaultText: true},
 		),
@@ -141,7 +142,7 @@ func readValue(c *cli.Context) (node.Value, error) {
 
 // readTorrentValue takes a hybrid by its v1 infohash, which every client can use.
 func readTorrentValue(c *cli.Context, text string) (node.Value, error) {
-	t, err := target.Parse(text)
+	t, err := readOneTarget(text)
 	switch {
 	case err != nil:
 		return node.Value{}, err
@@ -151,4 +152,20 @@ func readTorrentValue(c *cli.Context, text string) (node.Value, error) {
 		err = refusePrivate(c)
 	}
 	return node.TorrentValue(t.InfoHashes[0]), err
+}
+
+func readOneTarget(text string) (target.Target, error) {
+	if text != "-" {
+		return target.Parse(text)
+	}
+	var lines []target.Line
+	for line := range target.List(os.Stdin) {
+		if lines = append(lines, line); len(lines) > 1 {
+			break
+		}
+	}
+	if len(lines) != 1 {
+		return target.Target{}, errors.New("with --torrent, standard input must have exactly one TARGET")
+	}
+	return lines[0].Target, lines[0].Err
 }
