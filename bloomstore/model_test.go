@@ -162,6 +162,9 @@ func (m *model) checkKey(t *rapid.T) {
 	got, want := map[recordID]Record{}, maps.Clone(m.records)
 	maps.DeleteFunc(want, func(id recordID, _ Record) bool { return id.key != key })
 	for r := range m.store.Records(key, m.now) {
+		if one, ok := m.store.Record(key, r.Peer, m.now); !ok || one != r {
+			t.Fatalf("Record gives %v, %v, and Records %v", one, ok, r)
+		}
 		got[recordID{r.Key, r.Peer}] = r
 	}
 	if !maps.Equal(got, want) {

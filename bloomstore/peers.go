@@ -93,6 +93,24 @@ func (s *Store) randomStride(n int) int {
 	}
 }
 
+// Record returns the unexpired record of key and peer, which may be a tombstone.
+func (s *Store) Record(key kbucket.ID, peer netip.AddrPort, now time.Time) (r Record, ok bool) {
+	_, e := s.table.find(&key, peerSpace)
+	if e == nil || !peer.IsValid() {
+		return r, false
+	}
+	m := newMember(peer, 0, 0)
+	if e.kind == loneEntry {
+		m, ok = e.lone(), e.loneIs(&m)
+	} else if i, found := s.swarmOf(e).find(m); found {
+		m, ok = s.swarmOf(e).members[i], true
+	}
+	if !ok || m.lease.expired(instantOf(now)) {
+		return r, false
+	}
+	return m.record(key), true
+}
+
 // Records yields key's unexpired records, tombstones too. The store must not
 // change during the loop.
 func (s *Store) Records(key kbucket.ID, now time.Time) iter.Seq[Record] {

@@ -33,8 +33,9 @@ const (
 // ErrInvalid is what a [Shelf] returns for a body that it cannot accept.
 var ErrInvalid = errors.New("the entry is not valid")
 
-// ErrOutbid is what a [Shelf] returns for a conditional write that came too late.
-var ErrOutbid = errors.New("another write came first")
+// ErrOutbid is what a [Shelf] returns for a conditional write that came too late,
+// or for one that is contradicted by a later entry.
+var ErrOutbid = errors.New("a write with a later stamp stands; if none was made since, check that the hosts' clocks agree")
 
 // A Shelf keeps the entries of one kind. Whatever order it is given a set of
 // entries in, it must end up with the same ones, or repair will never rest.

@@ -165,7 +165,7 @@ func (v *move) dropWhenStored(e Entry) receipt {
 	c, view := v.cluster, v.after.ring.view
 	e.Body = bytes.Clone(e.Body)
 	return func(_ *member, o outcome, theirs uint64) {
-		if o == stored && theirs == view && c.currentRing().view == view {
+		if (o == stored || o == outbid) && theirs == view && c.currentRing().view == view {
 			c.shelf(e.Kind).Drop(e)
 			c.repair.dirty = true
 		}

@@ -57,17 +57,40 @@ func (Peers) Kind() EntryKind { return PeerKind }
 // Len counts the records.
 func (p Peers) Len() int { return p.Store.Stats().Records }
 
-// Merge adds a record to the store.
+// Merge adds a record to the store. A listing that loses to a withdrawal, or a
+// withdrawal that loses to a listing, is [ErrOutbid]: its writer must not be told
+// the opposite of what lookups will find.
 func (p Peers) Merge(e Entry, from netip.Addr, now time.Time) (changed bool, err error) {
 	r, ok := peerRecord(e)
 	if !ok {
 		return false, ErrInvalid
 	}
 	r.Peer = p.locate(r.Peer, from)
-	if changed, err = p.Store.Add(r, now); errors.Is(err, bloomstore.ErrInvalid) {
+	winner := r
+	if held, ok := p.Store.Record(r.Key, r.Peer, now); ok && (held.Withdrawn || r.Withdrawn) {
+		winner = prevailing(held, r)
+	}
+	changed, err = p.Store.Add(winner, now)
+	switch {
+	case errors.Is(err, bloomstore.ErrInvalid):
 		err = ErrInvalid
+	case winner.Withdrawn != r.Withdrawn:
+		err = ErrOutbid
 	}
 	return changed, err
+}
+
+// prevailing picks between two records, of which one at least is a withdrawal.
+// A withdrawal is made to outlast what it replaces, whose TTL its writer may not
+// have known, or a copy of that could come back when it ends.
+func prevailing(a, b bloomstore.Record) bloomstore.Record {
+	if b.Stamp.After(a.Stamp) || b.Stamp.Equal(a.Stamp) && b.Withdrawn {
+		a, b = b, a
+	}
+	if a.Withdrawn {
+		a.TTL = max(a.TTL, b.TTL-a.Stamp.Sub(b.Stamp).Truncate(time.Second))
+	}
+	return a
 }
 
 // Drop removes a record from the store.

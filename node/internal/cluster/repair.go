@@ -26,7 +26,8 @@ const (
 	// gatherFor is the wait for others' replies or summaries, so that one sweep
 	// serves them all.
 	gatherFor = 500 * time.Millisecond
-	// restWhenFull keeps a full store from asking again for what it declined.
+	// restWhenFull spaces the comparisons of a full host, which is sent again all
+	// that it declined. It cannot do without them: it may have missed a withdrawal.
 	restWhenFull = time.Minute
 
 	// Entries are divided by stamp into slots of slotWidth. What a host missed
@@ -81,7 +82,8 @@ type repair struct {
 	held       int       // how many there were
 	validUntil time.Time // when the first of them expires or comes of age
 	turn       int       // the member at which the next comparisons start
-	restUntil  time.Time
+
+	comparedAt, restUntil time.Time
 }
 
 func (r *repair) next() time.Time {
@@ -101,7 +103,7 @@ func (c *Cluster) resetRepair() {
 	if c.sweep != nil && c.sweep.fragile {
 		c.sweep = nil
 	}
-	c.repair = repair{turn: c.repair.turn, restUntil: c.repair.restUntil}
+	c.repair = repair{turn: c.repair.turn, comparedAt: c.repair.comparedAt, restUntil: c.repair.restUntil}
 	if !c.leaving() {
 		c.repair.surveyAt = c.lastMultiple(roundEvery).Add(roundEvery)
 	}
@@ -195,7 +197,7 @@ func (c *Cluster) compare() {
 			c.compareWith(m)
 		}
 	}
-	r.turn = (r.turn + partnersPerRound) % len(hosts)
+	r.turn, r.comparedAt = (r.turn+partnersPerRound)%len(hosts), c.now
 }
 
 func (c *Cluster) compareWith(m *member) {

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"errors"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -119,4 +121,60 @@ func TestASummaryHidesFewAndNeverTheSameTwice(t *testing.T) {
 	if once == 0 || once > entries/800 || twice > 0 {
 		t.Errorf("of %d missing entries, %d passed once and %d twice", entries, once, twice)
 	}
+}
+
+func TestAWithdrawalOutlastsALongerListing(t *testing.T) {
+	l := newLAN(t)
+	l.form(3, settings(2, 4))
+	listing := l.fill(1)[0]
+	absent := l.hosts[2]
+	l.lose = func(p packet) bool { return p.from == absent.addr || p.to == absent.addr }
+	l.run(30 * time.Second)
+	withdrawal := listing
+	withdrawal.Withdrawn, withdrawal.Stamp, withdrawal.TTL = true, l.now, 5*time.Second
+	l.write(l.hosts[0], withdrawal)
+	l.run(10 * time.Second)
+	l.lose = func(packet) bool { return false }
+	withdrawal.TTL = listing.TTL - withdrawal.Stamp.Sub(listing.Stamp).Truncate(time.Second)
+	l.settle([]bloomstore.Record{withdrawal}, time.Minute)
+}
+
+func TestAWriteThatAFasterClockContradictsSaysSo(t *testing.T) {
+	l := newLAN(t)
+	l.form(2, settings(2, 4))
+	for _, withdrawn := range []bool{false, true} {
+		first := l.record()
+		second := first
+		first.Stamp, first.Withdrawn, second.Withdrawn = l.now.Add(time.Second), !withdrawn, withdrawn
+		l.write(l.hosts[0], first)
+		var failure error
+		l.hosts[1].Write(PeerEntry(second, nil), l.now, func(_ []Holder, err error) { failure = err })
+		l.run(time.Second)
+		if !errors.Is(failure, ErrOutbid) || !l.hosts[1].has(first, l.now) {
+			t.Errorf("withdrawn %v: the write gave %v", withdrawn, failure)
+		}
+	}
+}
+
+// A fullShelf declines all listings.
+type fullShelf struct{ Shelf }
+
+func (s fullShelf) Merge(e Entry, from netip.Addr, now time.Time) (bool, error) {
+	if r, _ := peerRecord(e); !r.Withdrawn {
+		return false, bloomstore.ErrFull
+	}
+	return s.Shelf.Merge(e, from, now)
+}
+
+func TestAFullHostLearnsOfAWithdrawalThatItMissed(t *testing.T) {
+	l := newLAN(t)
+	l.form(2, settings(2, 4))
+	r, roomy, crammed := l.fill(1)[0], l.hosts[0], l.hosts[1]
+	crammed.config.Shelves[0] = fullShelf{crammed.config.Shelves[0]}
+	r.Withdrawn, r.Stamp = true, l.now
+	roomy.Cluster.store(PeerEntry(r, nil), netip.Addr{})
+	l.until("the full host has it", 2*restWhenFull, func() bool {
+		l.fill(1)
+		return crammed.has(r, l.now)
+	})
 }

@@ -50,10 +50,13 @@ type receipt func(from *member, o outcome, view uint64)
 // that are written while earlier ones are in flight share datagrams.
 func (c *Cluster) Write(e Entry, now time.Time, done func([]Holder, error)) {
 	c.Offer(e, now, func(r Result) {
-		if len(r.Took) == 0 {
-			done(nil, r.Err)
-		} else {
+		switch {
+		case len(r.Took) > 0:
 			done(r.Took, nil)
+		case r.Outbid > 0:
+			done(nil, ErrOutbid)
+		default:
+			done(nil, r.Err)
 		}
 	})
 }
@@ -165,19 +168,20 @@ func (c *Cluster) store(e Entry, from netip.Addr) outcome {
 		return expired
 	}
 	changed, err := shelf.Merge(e, from, c.now)
+	if changed {
+		c.repair.dirty = true
+		if c.handoff.from == nil && !c.handoff.restored {
+			c.handoff.from = c.currentRing()
+		}
+	}
 	switch {
 	case errors.Is(err, ErrInvalid):
 		return invalid
 	case errors.Is(err, ErrOutbid):
 		return outbid
 	case err != nil:
-		c.repair.restUntil = c.now.Add(restWhenFull)
+		c.repair.restUntil = c.repair.comparedAt.Add(restWhenFull)
 		return full
-	case changed:
-		c.repair.dirty = true
-		if c.handoff.from == nil && !c.handoff.restored {
-			c.handoff.from = c.currentRing()
-		}
 	}
 	return stored
 }
