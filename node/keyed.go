@@ -66,7 +66,7 @@ func (k *keyed) start() {
 	}
 	k.cluster = cluster.New(cluster.Config{
 		Self: self, Observer: k.cfg.ReadOnly, Twin: Twin, Seed: k.secretSeed(),
-		Shelves: []cluster.Shelf{cluster.Peers{Store: k.store, OwnIP: func(f kbucket.Family) netip.Addr { return k.cluster.OwnIP(f) }}, itemShelf{k.core}},
+		Shelves: []cluster.Shelf{cluster.Peers{Store: k.store, OwnIP: func(f kbucket.Family) netip.Addr { return k.ownIPs[f] }}, itemShelf{k.core}},
 		Send:    k.sendTo, Log: k.log,
 	}, k.now)
 	k.seek()

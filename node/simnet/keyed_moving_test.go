@@ -78,14 +78,37 @@ func TestLookupsSucceedWhileManyJoinAFew(t *testing.T) {
 	const keys = 200
 	c := newCluster(t, 2, node.Config{Replicas: 2})
 	c.announceOnce(keys)
-	c.Sleep(time.Minute)
+	client := c.client() // it hears of changes later than members do
+	c.Sleep(time.Minute + 100*time.Millisecond)
 	for range 20 {
 		c.add(c.config)
 	}
-	for range 10 {
+	for range 20 {
 		c.Sleep(50 * time.Millisecond)
 		c.wantFound(keys)
+		c.wantFoundBy(keys, client)
 	}
+	c.awaitCopies(4*keys, 5*time.Second)
+}
+
+func TestLookupsSucceedAsHalvesMerge(t *testing.T) {
+	const keys = 50
+	c := newCluster(t, 2, node.Config{Replicas: 1})
+	c.announceOnce(keys)
+	c.Partition(c.hosts...)
+	for range 6 {
+		c.add(c.config)
+	}
+	c.Sleep(time.Minute)
+	c.Heal()
+	for deadline := c.Now().Add(time.Minute); !c.agreed() && c.Now().Before(deadline); {
+		c.Sleep(50 * time.Millisecond)
+	}
+	for range 10 {
+		c.wantFound(keys)
+		c.Sleep(50 * time.Millisecond)
+	}
+	c.awaitCopies(2*keys, 5*time.Second)
 }
 
 func TestCopiesAreRestoredAfterAThirdDie(t *testing.T) {

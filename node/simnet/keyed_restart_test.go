@@ -78,3 +78,26 @@ func TestRestartingWithOtherVNodesMovesOnlyTheDifference(t *testing.T) {
 	}
 	c.wantFound(keys)
 }
+
+func TestAHostThatLeftIsSentOnlyWhatItLacks(t *testing.T) {
+	t.Parallel()
+	const hosts, keys = 8, 3000
+	for _, away := range []time.Duration{0, 5 * time.Second} {
+		c, configs := newSavingCluster(t, hosts, node.Config{Replicas: 1})
+		c.announceOnce(keys)
+		before, _ := c.loads()
+		if err := c.remove().Close(); err != nil {
+			t.Fatal(err)
+		}
+		c.Sleep(away)
+		configs[0].VNodes = 3 * node.DefaultVNodes / 2
+		back := c.add(configs[0])
+		c.Sleep(time.Second)
+		c.awaitCopies(2*keys, 0)
+		c.Sleep(time.Minute)
+		if difference := back.Status().Store.Records - before[0]; difference < before[0]/4 || c.moved() > difference*5/4 {
+			t.Errorf("away for %v, it went from %d records to %d more, and %d moved", away, before[0], difference, c.moved())
+		}
+		c.wantFound(keys)
+	}
+}

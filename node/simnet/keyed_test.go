@@ -108,8 +108,13 @@ func (c *cluster) wantPeers(h *simnet.Host, key node.ID, want ...netip.AddrPort)
 
 func (c *cluster) wantFound(keys int) {
 	c.t.Helper()
+	c.wantFoundBy(keys, c.hosts...)
+}
+
+func (c *cluster) wantFoundBy(keys int, hosts ...*simnet.Host) {
+	c.t.Helper()
 	found := 0
-	c.each(keys, func(i int) { found += len(c.peers(c.hosts[i%len(c.hosts)], nthKey(i))) })
+	c.each(keys, func(i int) { found += len(c.peers(hosts[i%len(hosts)], nthKey(i))) })
 	if found != keys {
 		c.t.Errorf("%d of %d keys are found", found, keys)
 	}

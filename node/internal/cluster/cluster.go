@@ -73,7 +73,7 @@ func New(config Config, now time.Time) *Cluster {
 	c := &Cluster{config: config, random: rand.New(rand.NewChaCha8(config.Seed)), now: now}
 	c.exchange = newExchange(c.random)
 	c.gossip = gossip{nextProbe: now, greeting: make(map[netip.AddrPort]bool)}
-	c.handoff.restored = c.held() > 0
+	c.handoff.restored = c.takeInventory()
 	c.become(config.Self)
 	return c
 }
@@ -112,6 +112,8 @@ func (c *Cluster) Receive(from netip.AddrPort, payload []byte, now time.Time) (r
 		return c.answerList(reply, &r)
 	case kindStore:
 		return c.answerStore(reply, from, &r)
+	case kindInquire:
+		return c.answerInquire(reply, &r)
 	case kindCompare:
 		return c.answerCompare(reply, &r)
 	case kindSummary:

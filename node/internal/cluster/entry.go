@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/dchest/siphash"
+
 	"github.com/twinkad/twinkad/bloomstore"
 	"github.com/twinkad/twinkad/kbucket"
 )
@@ -59,6 +61,12 @@ func (e *Entry) append(dst []byte) []byte {
 	dst = append(appendBool(append(dst, byte(e.Kind)), e.Single), e.Key[:]...)
 	dst = appendSeconds(binary.BigEndian.AppendUint64(dst, uint64(e.Stamp.UnixMilli())), e.TTL)
 	return append(binary.BigEndian.AppendUint16(dst, uint16(len(e.Body))), e.Body...)
+}
+
+// hash stands for this version of the entry in tallies and inquiries.
+func (e *Entry) hash() uint64 {
+	var buffer [64]byte // enough for a peer
+	return siphash.Hash(0, 0, e.append(buffer[:0]))
 }
 
 func (r *reader) entry() Entry {

@@ -20,6 +20,10 @@ const (
 	// so it waits for a lull.
 	restartLull, maxRestartWait = 10 * time.Second, time.Minute
 
+	// When a key loses all its holders at once, the first keeps its copy for
+	// lingerFor, by when every reader has probed and heard of the new ones.
+	lingerFor = 2 * probeEvery
+
 	// farewell is how long a leaving host waits for members to hear of it, when
 	// it has nothing more to hand on. It allows one loss.
 	farewell = 3 * minTimeout / 2
@@ -33,8 +37,9 @@ const (
 type handoff struct {
 	// from is the ring by which our entries were last placed. It is nil while
 	// that is unknown, as when they were loaded from disk.
-	from     *ring
-	restored bool      // they were, and we have yet to act
+	from *ring
+	// restored lists those that were, until we act.
+	restored inventory
 	since    time.Time // of the first change not yet acted on
 	due      time.Time
 	leftAt   time.Time
@@ -49,12 +54,15 @@ func (c *Cluster) scheduleHandoff() {
 		h.from = nil
 	}
 	if !h.pending() {
-		h.since, h.due = c.now, c.now.Add(settleFor)
+		h.since = c.now
 	}
-	if c.leaving() {
+	switch {
+	case c.leaving():
 		h.due = c.now
-	} else if h.restored {
+	case h.restored != nil:
 		h.due = alarm.Earliest(c.now.Add(restartLull), h.since.Add(maxRestartWait))
+	default:
+		h.due = alarm.Earliest(h.due, c.now.Add(settleFor))
 	}
 }
 
@@ -67,7 +75,7 @@ func (c *Cluster) tickHandoff() {
 		h.due = c.now.Add(settleFor)
 		return
 	}
-	h.due, h.refused, h.restored = time.Time{}, false, false
+	h.due, h.refused, h.restored = time.Time{}, false, nil
 	to := c.currentRing()
 	if len(to.hosts) == 0 || c.held() == 0 {
 		return
@@ -82,6 +90,9 @@ func (c *Cluster) tickHandoff() {
 		if !c.leaving() {
 			h.from = to
 		}
+		if move.lingered && !h.pending() {
+			h.since, h.due = c.now, c.now.Add(lingerFor)
+		}
 	}})
 }
 
@@ -90,6 +101,7 @@ type move struct {
 	cluster         *Cluster
 	before, after   locator
 	gained, senders []*member // scratch
+	lingered        bool      // some copy is kept for lingerFor
 }
 
 func (v *move) visit(e *Entry) {
@@ -105,15 +117,25 @@ func (v *move) visit(e *Entry) {
 	case c.leaving():
 		// We keep our copy. If the whole cluster is stopping, it may be the last.
 		done = v.noteRefusal
+	case len(v.gained) == len(after) && before[0] == c.self:
+		v.lingered = true
 	case !stays:
 		done = v.dropWhenStored(*e)
 	}
 	for _, m := range recipients {
-		if m.live() {
-			c.traffic.HandedOn++
-			c.deliver(m, e, done)
+		switch {
+		case !m.live():
+		case c.justReturned(m):
+			c.inquire(m, *e, done)
+		default:
+			c.handOn(m, e, done)
 		}
 	}
+}
+
+func (c *Cluster) handOn(m *member, e *Entry, done receipt) {
+	c.traffic.HandedOn++
+	c.deliver(m, e, done)
 }
 
 // recipients returns the holders that it falls to us to supply. Every old holder
@@ -146,7 +168,9 @@ func (v *move) recipients(before, after []*member, stays bool) []*member {
 		return nil
 	}
 	if len(mine) == 0 && !stays {
-		return after[:1] // we part with an entry only when a holder confirms it
+		// We part with an entry only when a holder confirms it. One that is just
+		// back may well be where we had it from.
+		return after[max(slices.IndexFunc(after, v.cluster.justReturned), 0):][:1]
 	}
 	return mine
 }

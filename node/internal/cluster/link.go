@@ -42,7 +42,7 @@ type request struct {
 	body []byte
 	// done is given the reply, or nil if there will be none.
 	done func(reply *reader)
-	// receipts has an element for each entry of a store request.
+	// receipts has an element for each entry of a store request or an inquiry.
 	receipts []receipt
 
 	link        *link
@@ -63,7 +63,7 @@ type exchange struct {
 	inFlight   map[uint32]*request
 	busy       []*link // those with requests in flight, in a repeatable order
 	nextResend time.Time
-	parcels    int // store requests queued or in flight
+	parcels    int // store requests and inquiries, queued or in flight
 
 	// Two buffers, because answering one request may send another.
 	out, reply [seal.MaxPayload]byte

@@ -86,9 +86,11 @@ func (r *reader) member(from netip.AddrPort) Member {
 type member struct {
 	Member
 	link
-	since   time.Time // when it took its present state
-	strikes int       // our requests that failed while it was suspect
-	greeted bool      // a greeting is on its way
+	since    time.Time // when it took its present state
+	met      time.Time // when it last became live
+	returned bool      // it had been live before that
+	strikes  int       // our requests that failed while it was suspect
+	greeted  bool      // a greeting is on its way
 	partner
 }
 
@@ -100,6 +102,7 @@ type roster struct {
 	rebuilt *ring     // the last one built
 	size    int       // how many are live
 	digest  uint64    // of the live members
+	lastMet time.Time // the latest of the members' met
 	full    bool      // we have said that a member was turned away
 	gossip
 }
@@ -275,6 +278,7 @@ func (c *Cluster) update(m *member, to Member) {
 	}
 	if to.live() {
 		c.size++
+		m.met, c.lastMet, m.returned = c.now, c.now, from.version != 0
 	} else {
 		c.size--
 	}

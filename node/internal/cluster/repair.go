@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dchest/siphash"
-
 	"github.com/twinkad/twinkad/node/internal/alarm"
 )
 
@@ -155,7 +153,6 @@ func (c *Cluster) survey() {
 		}
 	}
 	where := locator{cluster: c, ring: c.currentRing()}
-	var encoded []byte
 	var strays bool
 	c.startSweep(sweep{fragile: true, visit: func(e *Entry) {
 		if e.Stamp.After(newest) {
@@ -171,8 +168,7 @@ func (c *Cluster) survey() {
 			strays, r.dirty = true, true
 			return
 		}
-		encoded = e.append(encoded[:0])
-		slot, hash := slotOf(e), uint32(siphash.Hash(0, 0, encoded))
+		slot, hash := slotOf(e), uint32(e.hash())
 		for _, m := range holders {
 			m.tally.sums[slot] += hash
 			m.tally.counts[slot]++

@@ -189,24 +189,66 @@ func (c *Cluster) Holders(key kbucket.ID, single bool) []Holder {
 	return holders
 }
 
+// A cohort is members that were, as far as we can tell, in one network lately.
+type cohort int
+
+const (
+	young    cohort = iota // they have just started
+	newlyMet               // they are older, so they come from another half
+	familiar
+)
+
 // youngFor is longer than a new member waits for its share.
 const youngFor = 2 * maxSettle
 
-// Sources lists the members to read a key from. They are its holders, and if
-// those have all just started, also the closest member that has not: it was a
-// holder before they came, and may not have handed the key on yet.
+func (m *member) cohort(now time.Time) cohort {
+	switch started := time.UnixMilli(int64(m.version)); {
+	case now.Sub(started) <= youngFor:
+		return young
+	case now.Sub(m.met) <= youngFor:
+		return newlyMet
+	}
+	return familiar
+}
+
+// Sources lists the members to read a key from. They are its holders, and the
+// closest of any older cohort that has none of them: that was a holder before the
+// others came, and may not have handed the key on yet.
 func (c *Cluster) Sources(key kbucket.ID, single bool, now time.Time) []Holder {
-	holders, r := c.Holders(key, single), c.currentRing()
-	// A member's version is about when it started.
-	isOld := func(m *member) bool { return now.Sub(time.UnixMilli(int64(m.version))) > youngFor }
-	if slices.ContainsFunc(holders, func(h Holder) bool { return isOld(c.find(h.ID)) }) ||
-		!slices.ContainsFunc(r.hosts, func(h host) bool { return isOld(h.member) }) {
-		return holders
+	sources := c.Holders(key, single)
+	if now.Sub(c.lastMet) > youngFor {
+		return sources
+	}
+	for _, older := range [...]cohort{newlyMet, familiar} {
+		belongs := func(m *member) bool { return m.cohort(now) == older }
+		if slices.ContainsFunc(sources, func(h Holder) bool { return belongs(c.find(h.ID)) }) {
+			continue
+		}
+		if m := c.currentRing().closestOf(key, belongs); m != nil {
+			sources = append(sources, c.holder(m, false))
+		}
+	}
+	return sources
+}
+
+// closestOf returns the host closest to a key among those that match, if any do.
+func (r *ring) closestOf(key kbucket.ID, matches func(*member) bool) *member {
+	var found []*member
+	for _, h := range r.hosts {
+		if matches(h.member) {
+			found = append(found, h.member)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return nil
+	case 1:
+		return found[0] // a search for it might pass every other host
 	}
 	for want := 1; ; want *= 2 {
-		closest := r.closest(nil, min(want, len(r.hosts)), key.Prefix(), r.positions, 1<<63)
-		if i := slices.IndexFunc(closest, isOld); i >= 0 {
-			return append(holders, c.holder(closest[i], false))
+		closest := r.closest(found[:0], min(want, len(r.hosts)), key.Prefix(), r.positions, 1<<63)
+		if i := slices.IndexFunc(closest, matches); i >= 0 {
+			return closest[i]
 		}
 	}
 }

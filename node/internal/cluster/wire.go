@@ -29,6 +29,7 @@ const (
 	kindStore
 	kindCompare
 	kindSummary
+	kindInquire
 
 	kindReply kind = 0x80
 	kindRetry kind = 0x81 // the request lacked the pass that this carries

@@ -22,6 +22,7 @@ const (
 	invalid
 	departing
 	outbid
+	wanted     // in answer to an inquiry
 	unanswered // never on the wire
 )
 
@@ -111,20 +112,22 @@ func (c *Cluster) Offer(e Entry, now time.Time, done func(Result)) {
 // wait should.
 func (c *Cluster) Congested() bool { return c.parcels >= maxParcels }
 
-// deliver queues an entry for m, in the last parcel if that has room. The
-// caller pumps the link.
+// deliver queues an entry for m. The caller pumps the link.
 func (c *Cluster) deliver(m *member, e *Entry, r receipt) {
-	var q *request
-	if n := len(m.queue); n > 0 {
-		q = m.queue[n-1]
-	}
-	if q == nil || q.kind != kindStore || len(q.body)+entryHeaderSize+len(e.Body) > maxBody {
-		q = &request{kind: kindStore, link: &m.link}
-		q.done = func(reply *reader) { c.delivered(m, q.receipts, reply) }
-		m.queue = append(m.queue, q)
-		c.parcels++
-	}
+	q := c.parcel(m, kindStore, entryHeaderSize+len(e.Body))
 	q.body, q.receipts = e.append(q.body), append(q.receipts, r)
+}
+
+// parcel returns a request in m's queue that has room for size more bytes.
+func (c *Cluster) parcel(m *member, k kind, size int) *request {
+	if n := len(m.queue); n > 0 && m.queue[n-1].kind == k && len(m.queue[n-1].body)+size <= maxBody {
+		return m.queue[n-1]
+	}
+	q := &request{kind: k, link: &m.link}
+	q.done = func(reply *reader) { c.delivered(m, q.receipts, reply) }
+	m.queue = append(m.queue, q)
+	c.parcels++
+	return q
 }
 
 func (c *Cluster) delivered(m *member, receipts []receipt, reply *reader) {
@@ -170,7 +173,7 @@ func (c *Cluster) store(e Entry, from netip.Addr) outcome {
 	changed, err := shelf.Merge(e, from, c.now)
 	if changed {
 		c.repair.dirty = true
-		if c.handoff.from == nil && !c.handoff.restored {
+		if c.handoff.from == nil && c.handoff.restored == nil {
 			c.handoff.from = c.currentRing()
 		}
 	}
