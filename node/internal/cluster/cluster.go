@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	// MaxMembers bounds a cluster. The member list is then 45 KB, and a change
+	// maxMembers bounds a cluster. The member list is then 45 KB, and a change
 	// costs each host a few datagrams.
-	MaxMembers = 1024
+	maxMembers = 1024
 	// MaxVNodes bounds the positions of one host.
 	MaxVNodes = 1024
 )

@@ -23,13 +23,13 @@ type Entry struct {
 	Key    kbucket.ID
 	Stamp  time.Time     // kept to the millisecond
 	TTL    time.Duration // kept to the second
-	Body   []byte        // at most MaxEntryBody
+	Body   []byte        // at most maxEntryBody
 }
 
 const (
 	entryHeaderSize = 1 + 1 + 20 + 8 + 4 + 2
-	// MaxEntryBody is the most that an entry can carry in one datagram.
-	MaxEntryBody = maxBody - entryHeaderSize
+	// maxEntryBody is the most that an entry can carry in one datagram.
+	maxEntryBody = maxBody - entryHeaderSize
 )
 
 // ErrInvalid is what a [Shelf] returns for a body that it cannot accept.

@@ -26,7 +26,7 @@ const (
 	rememberFor = 24 * time.Hour
 
 	// maxGreetings bounds those in flight to addresses that are not members'.
-	maxGreetings = MaxMembers
+	maxGreetings = maxMembers
 	// keepAddrFor is how long our address stands when nobody confirms it.
 	keepAddrFor = 2 * time.Minute
 )
@@ -221,7 +221,7 @@ func (c *Cluster) pull(source *member, first kbucket.ID, list []Member) {
 			list = append(list, r.member(q.to))
 		}
 		switch {
-		case r.failed || len(list) > 3*MaxMembers || more && next.Compare(first) <= 0:
+		case r.failed || len(list) > 3*maxMembers || more && next.Compare(first) <= 0:
 			c.pulling = false
 		case more:
 			c.pull(source, next, list)
@@ -321,9 +321,9 @@ func (c *Cluster) shuffled(matches func(*member) bool) (list []*member) {
 // are too many.
 func (c *Cluster) forget() {
 	horizon := c.now.Add(-rememberFor)
-	if gone := c.shuffled(func(m *member) bool { return !m.live() }); len(gone) > MaxMembers {
+	if gone := c.shuffled(func(m *member) bool { return !m.live() }); len(gone) > maxMembers {
 		slices.SortFunc(gone, func(a, b *member) int { return b.since.Compare(a.since) })
-		horizon = gone[MaxMembers].since
+		horizon = gone[maxMembers].since
 	}
 	c.members = slices.DeleteFunc(c.members, func(m *member) bool { return !m.live() && !m.since.After(horizon) })
 }

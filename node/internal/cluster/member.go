@@ -208,9 +208,9 @@ func (c *Cluster) learn(news Member, firsthand bool) *member {
 
 func (c *Cluster) hasRoom() bool {
 	wasFull := c.full
-	c.full = c.size >= MaxMembers
+	c.full = c.size >= maxMembers
 	if c.full && !wasFull {
-		c.config.Log(slog.LevelWarn, "the network is full, and further hosts are turned away", slog.Int("limit", MaxMembers))
+		c.config.Log(slog.LevelWarn, "the network is full, and further hosts are turned away", slog.Int("limit", maxMembers))
 	}
 	return !c.full
 }

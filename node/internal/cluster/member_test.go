@@ -163,10 +163,10 @@ func TestOurAddressIsTheOneThatMembersUse(t *testing.T) {
 func TestMembersAreBounded(t *testing.T) {
 	l := newLAN(t)
 	h := l.start(settings(1, 1))
-	for i := range uint16(2 * MaxMembers) {
+	for i := range uint16(2 * maxMembers) {
 		h.learn(Member{ID: kbucket.RandomID(l.random), Addr: netip.AddrPortFrom(h.addr.Addr(), i+1), VNodes: 1, Replicas: 1, version: 1}, true)
 	}
-	if h.Size() != MaxMembers {
+	if h.Size() != maxMembers {
 		t.Errorf("%d members", h.Size())
 	}
 }

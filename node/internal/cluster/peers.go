@@ -9,8 +9,8 @@ import (
 	"github.com/twinkad/twinkad/kbucket"
 )
 
-// PeerKind is the kind of an entry that lists a peer, or withdraws one.
-const PeerKind EntryKind = 1
+// peerKind is the kind of an entry that lists a peer, or withdraws one.
+const peerKind EntryKind = 1
 
 const (
 	peerSeed = 1 << iota
@@ -26,7 +26,7 @@ func PeerEntry(r bloomstore.Record, buffer []byte) Entry {
 	if r.Withdrawn {
 		flags |= peerWithdrawn
 	}
-	return Entry{Kind: PeerKind, Single: r.Single, Key: r.Key, Stamp: r.Stamp, TTL: r.TTL, Body: kbucket.AppendAddr(append(buffer, flags), r.Peer)}
+	return Entry{Kind: peerKind, Single: r.Single, Key: r.Key, Stamp: r.Stamp, TTL: r.TTL, Body: kbucket.AppendAddr(append(buffer, flags), r.Peer)}
 }
 
 func peerRecord(e Entry) (bloomstore.Record, bool) {
@@ -51,8 +51,8 @@ type Peers struct {
 	OwnIP func(kbucket.Family) netip.Addr
 }
 
-// Kind returns PeerKind.
-func (Peers) Kind() EntryKind { return PeerKind }
+// Kind returns peerKind.
+func (Peers) Kind() EntryKind { return peerKind }
 
 // Len counts the records.
 func (p Peers) Len() int { return p.Store.Stats().Records }

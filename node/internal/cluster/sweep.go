@@ -37,7 +37,7 @@ func (c *Cluster) tickSweep() {
 		return
 	}
 	s.next = c.now.Add(sweepRest)
-	if c.Congested() {
+	if c.congested() {
 		return
 	}
 	var current Entry // one copy, so that entries do not each escape to the heap

@@ -108,9 +108,9 @@ func (c *Cluster) Offer(e Entry, now time.Time, done func(Result)) {
 	settle(nil, unanswered, 0)
 }
 
-// Congested reports whether enough is waiting to be sent that work which can
+// congested reports whether enough is waiting to be sent that work which can
 // wait should.
-func (c *Cluster) Congested() bool { return c.parcels >= maxParcels }
+func (c *Cluster) congested() bool { return c.parcels >= maxParcels }
 
 // deliver queues an entry for m. The caller pumps the link.
 func (c *Cluster) deliver(m *member, e *Entry, r receipt) {
@@ -165,7 +165,7 @@ func (c *Cluster) store(e Entry, from netip.Addr) outcome {
 	switch {
 	case c.leaving():
 		return departing
-	case shelf == nil || len(e.Body) > MaxEntryBody:
+	case shelf == nil || len(e.Body) > maxEntryBody:
 		return invalid
 	case !e.expiry().After(c.now):
 		return expired

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// MaxKeys bounds a key list, since a stranger's datagram is tried against
+	// maxKeys bounds a key list, since a stranger's datagram is tried against
 	// every key. A rotation needs two.
-	MaxKeys = 8
+	maxKeys = 8
 
 	// keyPrefix tells a network key from any other secret, and carries the
 	// version of the file format.
@@ -67,8 +67,8 @@ func CheckKeys(keys []Key) error {
 	switch {
 	case len(keys) == 0:
 		return errors.New("there is no key")
-	case len(keys) > MaxKeys:
-		return fmt.Errorf("there are %d keys, and the limit is %d", len(keys), MaxKeys)
+	case len(keys) > maxKeys:
+		return fmt.Errorf("there are %d keys, and the limit is %d", len(keys), maxKeys)
 	case slices.Contains(keys, Key{}):
 		return errors.New("a key is all zeros")
 	}

@@ -21,12 +21,12 @@ const (
 	nonceSize  = chacha20poly1305.NonceSizeX
 	headerSize = 8 + 8 // session and stamp
 
-	// Overhead is how much longer an envelope is than its payload.
-	Overhead = nonceSize + headerSize + chacha20poly1305.Overhead
-	// MaxDatagram is what an MTU of 1,280 leaves after the IPv6 and UDP headers.
-	MaxDatagram = 1280 - 40 - 8
+	// overhead is how much longer an envelope is than its payload.
+	overhead = nonceSize + headerSize + chacha20poly1305.Overhead
+	// maxDatagram is what an MTU of 1,280 leaves after the IPv6 and UDP headers.
+	maxDatagram = 1280 - 40 - 8
 	// MaxPayload is the largest payload whose envelope fits that MTU.
-	MaxPayload = MaxDatagram - Overhead
+	MaxPayload = maxDatagram - overhead
 
 	// MaxSkew is how far a stamp may be from the receiver's clock. It is
 	// Kerberos's allowance, which operators already keep to.
@@ -50,7 +50,7 @@ type Sealer struct {
 	session session
 	stamp   int64 // the last that we used
 	senders senders
-	scratch [MaxDatagram]byte
+	scratch [maxDatagram]byte
 }
 
 // New returns a Sealer. The seed must be secret and never used again.
@@ -122,7 +122,7 @@ func (s *Sealer) Open(datagram []byte, now time.Time) (payload []byte, ahead tim
 
 // decrypt works in scratch, because a key that fails clears its output.
 func (s *Sealer) decrypt(datagram []byte) (plain []byte, ok bool) {
-	if len(datagram) < Overhead {
+	if len(datagram) < overhead {
 		return nil, false
 	}
 	for _, c := range s.ciphers {

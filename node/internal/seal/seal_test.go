@@ -35,9 +35,9 @@ func TestRoundTrip(t *testing.T) {
 	a, b := sealer(t, 1, Key{1}), sealer(t, 2, Key{1})
 	for _, size := range []int{0, 1, 100, MaxPayload} {
 		want := bytes.Repeat([]byte("d1:a"), size)[:size]
-		buffer := append(make([]byte, 0, MaxDatagram), want...)
+		buffer := append(make([]byte, 0, maxDatagram), want...)
 		datagram := a.Seal(buffer[:0], buffer, noon())
-		if len(datagram) != size+Overhead || len(datagram) > MaxDatagram || bytes.Contains(datagram, []byte("d1:a")) {
+		if len(datagram) != size+overhead || len(datagram) > maxDatagram || bytes.Contains(datagram, []byte("d1:a")) {
 			t.Fatalf("%d bytes sealed as %q", size, datagram)
 		}
 		got, ahead, err := b.Open(datagram, noon().Add(-time.Minute))
@@ -185,7 +185,7 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 func TestBadKeyFiles(t *testing.T) {
 	good := Key{0xab, 0xcd, 0xef, 0x12}.Line()
 	var many strings.Builder
-	for range MaxKeys + 1 {
+	for range maxKeys + 1 {
 		many.WriteString(NewKey().Line())
 	}
 	for text, want := range map[string]string{
@@ -239,7 +239,7 @@ func FuzzReadKeys(f *testing.F) {
 // BenchmarkSealAndOpen is what the envelope adds to answering one query.
 func BenchmarkSealAndOpen(b *testing.B) {
 	from, to := sealer(b, 1, Key{1}), sealer(b, 2, Key{1})
-	payload, buffer, now := make([]byte, 110), make([]byte, 0, MaxDatagram), noon()
+	payload, buffer, now := make([]byte, 110), make([]byte, 0, maxDatagram), noon()
 	b.ReportAllocs()
 	for b.Loop() {
 		if _, _, err := to.Open(from.Seal(buffer, payload, now), now); err != nil {
