@@ -135,16 +135,22 @@ func values(c *cli.Context, flag string) []string {
 // parseListen takes a host, a port or both. Without a host the address is the
 // zero one, which to the node means both wildcards.
 func parseListen(text string, defaultPort uint16) (netip.AddrPort, error) {
-	if strings.Trim(text, "0123456789") == "" {
-		text = ":" + text
-	} else if _, _, err := net.SplitHostPort(text); err != nil {
-		text = net.JoinHostPort(strings.Trim(text, "[]"), strconv.Itoa(int(defaultPort)))
-	}
-	addr, err := net.ResolveUDPAddr("udp", text)
+	addr, err := net.ResolveUDPAddr("udp", withPort(text, defaultPort))
 	if err != nil {
 		return netip.AddrPort{}, err
 	}
 	return netip.AddrPortFrom(addr.AddrPort().Addr().Unmap(), addr.AddrPort().Port()), nil
+}
+
+// withPort makes HOST:PORT of either or both. A port alone has an empty host.
+func withPort(text string, defaultPort uint16) string {
+	if strings.Trim(text, "0123456789") == "" {
+		return ":" + text
+	}
+	if _, _, err := net.SplitHostPort(text); err != nil {
+		return net.JoinHostPort(strings.Trim(text, "[]"), strconv.Itoa(int(defaultPort)))
+	}
+	return text
 }
 
 // parseService is parseListen for a front end, where a port alone is on loopback.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -50,6 +51,17 @@ func readToken(c *cli.Context) (httpapi.Token, error) {
 	return token, nil
 }
 
+// viaAddress takes a URL, or whatever was given to --http on this host.
+func viaAddress(text string) string {
+	if text = strings.TrimSpace(text); strings.Contains(text, "/") {
+		return text
+	}
+	if text = withPort(text, httpPort); strings.HasPrefix(text, ":") {
+		return "127.0.0.1" + text
+	}
+	return text
+}
+
 // A remoteNode is the serve behind --via, and its state when it was dialled.
 type remoteNode struct {
 	*httpapi.Client
@@ -63,7 +75,7 @@ func dial(ctx context.Context, c *cli.Context) (remote remoteNode, err error) {
 	if err != nil {
 		return remote, err
 	}
-	if remote.Client, err = httpapi.NewClient(c.String("via"), token); err != nil {
+	if remote.Client, err = httpapi.NewClient(viaAddress(c.String("via")), token); err != nil {
 		return remote, fmt.Errorf("--via: %w", err)
 	}
 	ctx, cancel := withTimeout(ctx, c.Duration("timeout"))
@@ -92,6 +104,9 @@ func (s *session) connectVia(ctx context.Context, c *cli.Context) (network, erro
 		if typed(flag) {
 			s.warn(fmt.Errorf("--%s has no effect with --via", flag))
 		}
+	}
+	if typed("allow") {
+		s.warn(errors.New("with --via, the server's ranges count, and not those of --allow"))
 	}
 	remote, err := dial(ctx, c)
 	if err != nil {

@@ -22,6 +22,8 @@ const (
 	dialTimeout = 10 * time.Second
 	// A server that has said nothing for pingAfter has as long again to answer a ping.
 	pingAfter = 15 * time.Second
+	// maxProxyConnections is a quarter of what nginx takes by default, with both of its sides.
+	maxProxyConnections = 64
 	// maxLineBytes is far above the status of a node with thousands of members.
 	maxLineBytes = 16 << 20
 )
@@ -30,7 +32,8 @@ const (
 // [node.Node], with the same errors. When it cannot reach the server, the
 // error is [node.ErrUnreachable].
 //
-// It speaks HTTP/2, so that thousands of calls at once share one connection.
+// It speaks HTTP/2, so that thousands of calls at once share one connection,
+// or HTTP/1.1 to a TLS proxy that offers nothing else.
 type Client struct {
 	base      string
 	token     Token
@@ -55,8 +58,13 @@ func NewClient(server string, token Token) (*Client, error) {
 		Protocols:           new(http.Protocols),
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter},
 	}
-	transport.Protocols.SetHTTP2(true)
-	transport.Protocols.SetUnencryptedHTTP2(true)
+	if u.Scheme == "https" {
+		transport.Protocols.SetHTTP1(true)
+		transport.Protocols.SetHTTP2(true)
+		transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = maxProxyConnections, maxProxyConnections
+	} else {
+		transport.Protocols.SetUnencryptedHTTP2(true)
+	}
 	return &Client{strings.TrimRight(u.String(), "/"), token, transport}, nil
 }
 

@@ -4,11 +4,15 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/sha1"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"iter"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"regexp"
 	"slices"
 	"sync/atomic"
@@ -243,5 +247,19 @@ func TestAnotherKindOfServerIsUnreachable(t *testing.T) {
 		if _, err := collect(startStandIn(t, handler).Lookup(t.Context(), id(known))); !errors.Is(err, node.ErrUnreachable) {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+func TestThroughAProxyWithoutHTTP2(t *testing.T) {
+	t.Parallel()
+	a := startAPI(t, startNetwork(t, 1, node.Config{}), Token{})
+	proxy := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(must(url.Parse(a.URL()))))
+	defer proxy.Close()
+	client := must(NewClient(proxy.URL, Token{}))
+	defer client.Close()
+	client.transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+	client.transport.TLSClientConfig.RootCAs.AddCert(proxy.Certificate())
+	if peers, err := collect(client.Lookup(t.Context(), id(known))); err != nil || len(peers) != 1 {
+		t.Errorf("got %v, %v", peers, err)
 	}
 }

@@ -152,8 +152,9 @@ func list[T, Line any](s *Server, w http.ResponseWriter, r *request, all func() 
 		return r.Context().Err()
 	}
 	w.Header().Set("Content-Type", linesType)
+	out := &impatientReply{ResponseWriter: w}
 	for _, k := range all() {
-		if err := encode(w, line(k)); err != nil {
+		if err := encode(out, line(k)); err != nil {
 			return context.Canceled
 		}
 	}

@@ -83,6 +83,10 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the HTTP API: %w", err)
 	}
+	return startOn(listener, n, cfg), nil
+}
+
+func startOn(listener net.Listener, n *node.Node, cfg Config) *Server {
 	log := cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	life, stop := context.WithCancelCause(context.Background())
 	s := &Server{
@@ -109,7 +113,7 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 			log.Error("the HTTP API has stopped", "error", err)
 		}
 	})
-	return s, nil
+	return s
 }
 
 // URL is where the server listens, with the port that it was given.
@@ -125,25 +129,4 @@ func (s *Server) Close() error {
 		return nil
 	}
 	return s.http.Close()
-}
-
-// An impatientListener gives each write a deadline of its own. One for the
-// whole reply would cut off a lookup that waits in the node's queue.
-type impatientListener struct{ *net.TCPListener }
-
-func (l impatientListener) Accept() (net.Conn, error) {
-	conn, err := l.AcceptTCP()
-	if err != nil {
-		return nil, err
-	}
-	return impatientConn{conn}, nil
-}
-
-type impatientConn struct{ *net.TCPConn }
-
-func (c impatientConn) Write(b []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(idleTimeout)); err != nil {
-		return 0, err
-	}
-	return c.TCPConn.Write(b)
 }

@@ -1,0 +1,115 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// pipes is a listener in memory, so that its server can run in virtual time.
+type pipes chan net.Conn
+
+type pipeEnd struct{ net.Conn }
+
+func (pipeEnd) CloseWrite() error { return nil }
+
+func (p pipes) Addr() net.Addr { return net.TCPAddrFromAddrPort(loopback()) }
+func (p pipes) Close() error   { close(p); return nil }
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, ok := <-p; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
+	ours, theirs := net.Pipe()
+	p <- pipeEnd{theirs}
+	return ours, nil
+}
+
+// onPipes runs test against a server without a node, which also has a /slow
+// reply and a long /listing.
+func onPipes(t *testing.T, test func(*testing.T, *Server, pipes)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		p := make(pipes)
+		s, mux := startOn(p, nil, Config{}), http.NewServeMux()
+		defer s.Close()
+		mux.Handle("/", s.http.Handler)
+		mux.Handle("/slow", s.serve(route{handle: func(w http.ResponseWriter, r *request) error {
+			time.Sleep(5 * idleTimeout)
+			return noContent(w, r.Context().Err())
+		}}))
+		mux.Handle("/listing", s.serve(route{handle: func(w http.ResponseWriter, r *request) error {
+			return list(s, w, r, func() []int { return make([]int, 200) }, func(int) string { return strings.Repeat("a", 1000) })
+		}}))
+		s.http.Handler = mux
+		test(t, s, p)
+	})
+}
+
+func TestAQuietConnectionIsClosed(t *testing.T) {
+	const host = " HTTP/1.1\r\nHost: localhost\r\n"
+	for name, c := range map[string]struct {
+		sent  string
+		after time.Duration
+	}{
+		"nothing":        {"", headerTimeout},
+		"half a head":    {"GET /healthz" + host, headerTimeout},
+		"half a body":    {"POST /v1/items" + host + "Content-Length: 9\r\n\r\n{", bodyTimeout},
+		"a request":      {"GET /healthz" + host + "\r\n", idleTimeout},
+		"HTTP/2's hello": {"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x00", idleTimeout},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onPipes(t, func(t *testing.T, _ *Server, p pipes) {
+				conn, began := must(p.dial(t.Context(), "", "")), time.Now()
+				defer conn.Close()
+				go fmt.Fprint(conn, c.sent)
+				if err := conn.SetReadDeadline(began.Add(time.Hour)); err != nil {
+					t.Fatal(err)
+				}
+				_, err := io.ReadAll(conn)
+				if took := time.Since(began); err != nil || took < c.after || took > c.after+5*time.Second {
+					t.Errorf("it ended after %v, with %v", took, err)
+				}
+			})
+		})
+	}
+}
+
+func TestASlowReplyLastsAndAnUnreadOneDoesNot(t *testing.T) {
+	for name, speak := range map[string]func(*http.Protocols, bool){
+		"HTTP/1.1": (*http.Protocols).SetHTTP1, "HTTP/2": (*http.Protocols).SetUnencryptedHTTP2,
+	} {
+		t.Run(name, func(t *testing.T) {
+			onPipes(t, func(t *testing.T, s *Server, p pipes) {
+				transport := &http.Transport{
+					DialContext: p.dial, Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10},
+				}
+				defer transport.CloseIdleConnections()
+				speak(transport.Protocols, true)
+				client := http.Client{Transport: transport}
+
+				slow := must(client.Get("http://localhost/slow"))
+				if slow.Body.Close(); slow.StatusCode != http.StatusNoContent {
+					t.Errorf("a slow reply: %s", slow.Status)
+				}
+				unread := must(client.Get("http://localhost/listing"))
+				defer unread.Body.Close()
+				for _, want := range []int{1, 0} {
+					if time.Sleep(idleTimeout * 3 / 4); len(s.listings) != want {
+						t.Errorf("%d listings are under way, want %d", len(s.listings), want)
+					}
+				}
+			})
+		})
+	}
+}
