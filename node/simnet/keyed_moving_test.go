@@ -91,6 +91,19 @@ func TestLookupsSucceedWhileManyJoinAFew(t *testing.T) {
 	c.awaitCopies(4*keys, 5*time.Second)
 }
 
+func TestLookupsSucceedAsAYoungClusterGrows(t *testing.T) {
+	const keys = 50
+	c := newCluster(t, 2, node.Config{Replicas: 1})
+	c.config.Single = true // for the announcer alone
+	c.announceOnce(keys)
+	c.config.Single = false
+	for range 6 {
+		c.add(c.config)
+	}
+	c.Sleep(50 * time.Millisecond)
+	c.wantFound(keys)
+}
+
 func TestLookupsSucceedAsHalvesMerge(t *testing.T) {
 	const keys = 50
 	c := newCluster(t, 2, node.Config{Replicas: 1})

@@ -51,7 +51,7 @@ func (c *cluster) add(config node.Config, options ...simnet.Option) *simnet.Host
 
 // client starts a node that has the key and is no member.
 func (c *cluster) client() *simnet.Host {
-	return c.start(node.Config{NetworkKeys: c.config.NetworkKeys, ReadOnly: true, Bootstrap: c.config.Bootstrap})
+	return c.start(node.Config{NetworkKeys: c.config.NetworkKeys, ReadOnly: true, Bootstrap: c.config.Bootstrap, Single: c.config.Single})
 }
 
 // remove takes the oldest host off the list, for the caller to stop.

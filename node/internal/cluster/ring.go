@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha1"
 	"encoding/binary"
+	"math"
 	"slices"
 	"time"
 
@@ -212,19 +213,28 @@ func (m *member) cohort(now time.Time) cohort {
 }
 
 // Sources lists the members to read a key from. They are its holders, and the
-// closest of any older cohort that has none of them: that was a holder before the
-// others came, and may not have handed the key on yet.
+// closest of each group that may have had the key before any of those came, and
+// may not have handed it on yet.
 func (c *Cluster) Sources(key kbucket.ID, single bool, now time.Time) []Holder {
 	sources := c.Holders(key, single)
 	if now.Sub(c.lastMet) > youngFor {
 		return sources
 	}
-	for _, older := range [...]cohort{newlyMet, familiar} {
-		belongs := func(m *member) bool { return m.cohort(now) == older }
-		if slices.ContainsFunc(sources, func(h Holder) bool { return belongs(c.find(h.ID)) }) {
+	var holding [familiar + 1]bool
+	eldest := uint64(math.MaxUint64)
+	for _, h := range sources {
+		if m := c.find(h.ID); !h.Twin { // the twin's holders lack single entries
+			holding[m.cohort(now)], eldest = true, min(eldest, m.version)
+		}
+	}
+	for group := range familiar + 1 {
+		// The young may have come one after another, as in a rolling restart.
+		belongs := func(m *member) bool { return m.cohort(now) == group && (group != young || m.version < eldest) }
+		if group != young && holding[group] {
 			continue
 		}
-		if m := c.currentRing().closestOf(key, belongs); m != nil {
+		m := c.currentRing().closestOf(key, belongs)
+		if m != nil && !slices.ContainsFunc(sources, func(h Holder) bool { return h.ID == m.ID }) {
 			sources = append(sources, c.holder(m, false))
 		}
 	}
