@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	// a third of a record's usual life.
 	saveRate    = 64 << 10
 	longestRest = 10 * time.Minute
+
+	lostCache = "cannot read a cache; going on without it"
 )
 
 // saved is a node's use of its state folder. All of it runs outside the node's
@@ -74,6 +77,21 @@ func keyedNetwork(keys []NetworkKey) state.Network {
 		network.Marks = append(network.Marks, key.Fingerprint())
 	}
 	return network
+}
+
+// followKeys lets the folder be found by the keys that the node rotates to.
+func (n *Node) followKeys() {
+	keys, changes := n.core.cfg.NetworkKeys, uint64(0)
+	n.saved.caches = append(n.saved.caches, &savedCache{
+		revision: func(c *core) uint64 {
+			if !slices.Equal(keys, c.keyed.keys) {
+				keys, changes = c.keyed.keys, changes+1
+			}
+			return changes
+		},
+		save: func() error { return n.saved.Follow(keyedNetwork(keys)) },
+		size: func() int64 { return 0 },
+	})
 }
 
 // restore loads the state folder into a core that has not started. Only a
