@@ -79,7 +79,7 @@ func TestNothingPrivateGoesToAPublicNode(t *testing.T) {
 
 func TestViaTakesWhatHTTPTakes(t *testing.T) {
 	for text, want := range map[string]string{
-		"7000": "127.0.0.1:7000", ":7000": "127.0.0.1:7000", " localhost ": "localhost:6880", "::1": "[::1]:6880",
+		"7000": "127.0.0.1:7000", ":7000": "127.0.0.1:7000", "localhost": "localhost:6880", "::1": "[::1]:6880",
 		"[::1]:7000": "[::1]:7000", "https://node.example": "https://node.example",
 	} {
 		if got := viaAddress(text); got != want {

@@ -90,8 +90,8 @@ var escapes = regexp.MustCompile(`(?i)\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.
 func hasLoneSurrogate(body []byte) bool {
 	for {
 		at := escapes.FindSubmatchIndex(body)
-		if at == nil || at[2] >= 0 {
-			return at != nil
+		if len(at) == 0 || at[2] >= 0 {
+			return len(at) > 0
 		}
 		body = body[at[1]:]
 	}

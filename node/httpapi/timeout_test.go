@@ -98,11 +98,17 @@ func TestASlowReplyLastsAndAnUnreadOneDoesNot(t *testing.T) {
 				speak(transport.Protocols, true)
 				client := http.Client{Transport: transport}
 
-				slow := must(client.Get("http://localhost/slow"))
+				slow, err := client.Get("http://localhost/slow")
+				if err != nil {
+					t.Fatal(err)
+				}
 				if slow.Body.Close(); slow.StatusCode != http.StatusNoContent {
 					t.Errorf("a slow reply: %s", slow.Status)
 				}
-				unread := must(client.Get("http://localhost/listing"))
+				unread, err := client.Get("http://localhost/listing")
+				if err != nil {
+					t.Fatal(err)
+				}
 				defer unread.Body.Close()
 				for _, want := range []int{1, 0} {
 					if time.Sleep(idleTimeout * 3 / 4); len(s.listings) != want {
