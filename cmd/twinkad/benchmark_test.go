@@ -38,15 +38,22 @@ const callers = 256
 func BenchmarkTargets(b *testing.B) {
 	for _, size := range []int{1, *manyTargets} {
 		for _, route := range []struct {
-			name string
-			run  func(*workbench, timedVerb) error
+			name   string
+			served bool
+			run    func(*workbench, timedVerb) error
 		}{
-			{"library", (*workbench).byLibrary},
-			{"command", (*workbench).byCommand},
-			{"via", (*workbench).byVia},
-			{"http", (*workbench).byHTTP},
+			{"library", true, (*workbench).byLibrary},
+			{"command", false, (*workbench).byCommand},
+			{"via", true, (*workbench).byVia},
+			{"http", true, (*workbench).byHTTP},
 		} {
-			b.Run(fmt.Sprint(size, "/", route.name), func(b *testing.B) { newWorkbench(b, size).measure(b, route.run) })
+			b.Run(fmt.Sprint(size, "/", route.name), func(b *testing.B) {
+				w := newWorkbench(b, size)
+				if route.served {
+					w.serve()
+				}
+				w.measure(route.run)
+			})
 		}
 	}
 }
@@ -158,6 +165,16 @@ type workbench struct {
 
 func newWorkbench(b *testing.B, size int) *workbench {
 	w := &workbench{b: b, network: startNetwork(b, 3), list: targetList(size)}
+	for i := range size {
+		w.hashes = append(w.hashes, numberedItem(i).Hash())
+	}
+	return w
+}
+
+// serve starts the fourth node. A command that runs alone is the fourth itself,
+// so that every row has three others to ask.
+func (w *workbench) serve() {
+	b := w.b
 	loopback := netip.MustParseAddrPort("127.0.0.1:0")
 	var err error
 	if w.node, err = node.Start(node.Config{Private: true, Bootstrap: w.network, Listen: []netip.AddrPort{loopback}, StateDir: b.TempDir()}); err != nil {
@@ -173,14 +190,10 @@ func newWorkbench(b *testing.B, size int) *workbench {
 		b.Fatal(err)
 	}
 	w.api, w.client.Transport = server.URL(), &http.Transport{MaxIdleConnsPerHost: callers, MaxConnsPerHost: callers}
-	for i := range size {
-		w.hashes = append(w.hashes, numberedItem(i).Hash())
-	}
-	return w
 }
 
-func (w *workbench) measure(b *testing.B, run func(*workbench, timedVerb) error) {
-	took, verbs := map[string]time.Duration{}, w.verbs()
+func (w *workbench) measure(run func(*workbench, timedVerb) error) {
+	b, took, verbs := w.b, map[string]time.Duration{}, w.verbs()
 	for b.Loop() {
 		for _, v := range verbs {
 			began := time.Now()

@@ -54,7 +54,7 @@ func TestServeKeepsWhatItIsHanded(t *testing.T) {
 
 func TestAWholeListIsRegisteredBeforeAnyIsStored(t *testing.T) {
 	t.Parallel()
-	const size = 2 * maxUnderWay
+	const size = 2 * maxReadAhead
 	url := startAPI(t, silentSocket(t).LocalAddr().String())
 	start(t, "status", "--via", url).exitsQuietly(exitUnreachable)
 

@@ -22,10 +22,12 @@ const (
 	targetsHelp  = "A TARGET is an infohash in hex or base32, a magnet link, or a .torrent file.\n" +
 		"With -, each line of standard input is a TARGET, started as it arrives."
 
-	// maxUnderWay is how many targets are worked on at once: enough to keep the
-	// node's queue full and to let it sort neighbours together, at some 30 MB
-	// of stacks.
-	maxUnderWay = 4096
+	// maxUnderWay is how many targets are worked on at once: a few times what a
+	// node runs. More would only queue, and would slow the server behind --via,
+	// since net/http looks through a connection's open streams for each frame.
+	maxUnderWay = 1024
+	// maxReadAhead targets wait for their turn, or go to the disk as one batch.
+	maxReadAhead = 4096
 )
 
 var errPrivate = errors.New("the torrent is marked private, so it stays off the public network")
@@ -144,7 +146,7 @@ func (s *session) eachTarget(ctx context.Context, targets iter.Seq2[target.Targe
 // arrivals reports bad targets, follows links, and queues the torrents. Reading
 // has a goroutine to itself, since nothing can interrupt it.
 func (s *session) arrivals(ctx context.Context, targets iter.Seq2[target.Target, error]) <-chan target.Target {
-	arrivals := make(chan target.Target, maxUnderWay)
+	arrivals := make(chan target.Target, maxReadAhead)
 	go func() {
 		defer close(arrivals)
 		var links errgroup.Group

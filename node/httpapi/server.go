@@ -23,7 +23,7 @@ import (
 const (
 	// maxConnections leaves the node some of a low limit on open files.
 	maxConnections = 1000
-	// maxStreams is twice what one command has under way on its connection.
+	// maxStreams is several times what one command has under way on its connection.
 	maxStreams = 8192
 	// maxRequests at once take some 500 MB of stacks and buffers.
 	maxRequests = 4 * maxStreams
