@@ -21,7 +21,11 @@ const (
 	maxAddrsPerName = 1024
 )
 
-var hostName = regexp.MustCompile(`^[\w-][\w.-]{0,253}$`)
+// maxHostName is DNS's limit, with a final dot. It is no part of the pattern,
+// where it would add a fifth to the time that a command takes to start.
+const maxHostName = 254
+
+var hostName = regexp.MustCompile(`^[\w-][\w.-]*$`)
 
 // A hostPort is a node's address as people write it.
 type hostPort struct {
@@ -37,7 +41,7 @@ func parseHostPort(text string) (hostPort, error) {
 	}
 	number, err := strconv.ParseUint(port, 10, 16)
 	h := hostPort{strings.ToLower(host), uint16(number)}
-	if _, literal := h.literal(); !literal && !hostName.MatchString(host) {
+	if _, literal := h.literal(); !literal && (len(host) > maxHostName || !hostName.MatchString(host)) {
 		return h, fmt.Errorf("%q is not a host, or a host and port", text)
 	}
 	if err != nil || number == 0 {
