@@ -91,8 +91,8 @@ func (t *scrape) advance() time.Time {
 	if !done {
 		return wake
 	}
-	swarm := t.tallies[kbucket.IPv4].swarm()
-	if other := t.tallies[kbucket.IPv6].swarm(); other.Seeds+other.Leechers > swarm.Seeds+swarm.Leechers {
+	swarm := t.estimate(kbucket.IPv4)
+	if other := t.estimate(kbucket.IPv6); other.Seeds+other.Leechers > swarm.Seeds+swarm.Leechers {
 		swarm = other
 	}
 	if swarm.Nodes == 0 && !t.inquiry.reached(t.job) {
@@ -102,6 +102,16 @@ func (t *scrape) advance() time.Time {
 	t.deliver(swarm)
 	t.finish(nil)
 	return wake
+}
+
+// estimate doubts strangers. It takes members' word, and on a private network
+// that of a lone holder, which nobody could bear out.
+func (t *scrape) estimate(family kbucket.Family) Swarm {
+	heard := t.tallies[family]
+	if t.keyed != nil || t.cfg.Private && len(heard) == 1 {
+		return heard.swarm(union)
+	}
+	return heard.swarm(credibleUnion)
 }
 
 // listFilters answers a scrape.
@@ -162,12 +172,12 @@ func (t *tally) add(from netip.AddrPort, w testimony) {
 	}
 }
 
-func (t tally) swarm() Swarm {
+func (t tally) swarm(merge func([]filter) filter) Swarm {
 	var seeds, leechers []filter
 	for _, w := range t {
 		seeds = append(seeds, w.seeds)
 	}
-	allSeeds := credibleUnion(seeds)
+	allSeeds := merge(seeds)
 	for _, w := range t {
 		f := w.leechers
 		for _, ip := range w.listed {
@@ -177,7 +187,7 @@ func (t tally) swarm() Swarm {
 		}
 		leechers = append(leechers, f)
 	}
-	allLeechers := credibleUnion(leechers)
+	allLeechers := merge(leechers)
 	return Swarm{int(math.Round(allSeeds.Estimate())), int(math.Round(allLeechers.Estimate())), len(t)}
 }
 
@@ -207,7 +217,7 @@ func outlier(filters []filter) int {
 	if len(filters) < fewest {
 		return -1
 	}
-	all := unionWithout(filters, -1)
+	all := union(filters)
 	gains := make([]float64, len(filters))
 	for i := range filters {
 		rest := unionWithout(filters, i)
@@ -221,11 +231,13 @@ func outlier(filters []filter) int {
 	return slices.Index(gains, top)
 }
 
-func unionWithout(filters []filter, skip int) (union filter) {
+func union(filters []filter) filter { return unionWithout(filters, -1) }
+
+func unionWithout(filters []filter, skip int) (all filter) {
 	for i := range filters {
 		if i != skip {
-			union.Merge(&filters[i])
+			all.Merge(&filters[i])
 		}
 	}
-	return union
+	return all
 }

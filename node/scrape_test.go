@@ -124,3 +124,18 @@ func TestScrapeCountsEachPeerOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestALoneHolderOfAClosedNetworkIsBelieved(t *testing.T) {
+	const peers = 6000 // all that a store takes, and these are estimated at more
+	infohash, private, keyed := node.ID{7}, newStage(t, 1, 1, node.Config{Private: true}), keyedStage(t, 1, 1)
+	private.impersonate(private.hosts[0], func(m *krpc.Message) { inflate(m, 2*peers) })
+	for i := range peers {
+		_, err := keyed.hosts[0].Announce(t.Context(), node.Announcement{InfoHash: infohash, Port: 1, Host: netip.AddrFrom4([4]byte{10, 8, byte(i >> 8), byte(i)})})
+		keyed.must(err)
+	}
+	for _, s := range []*stage{private, keyed} {
+		if swarm, err := s.visitor().Scrape(t.Context(), infohash); err != nil || swarm.Leechers < peers {
+			t.Errorf("%+v, %v", swarm, err)
+		}
+	}
+}
