@@ -21,8 +21,8 @@ import (
 
 const (
 	defaultMemoryLimit = 256 << 20
-	// maxMemoryLimit keeps every position in the table within 31 bits.
-	maxMemoryLimit = 64 << 30
+	// MaxMemoryLimit keeps every position in the table within 31 bits.
+	MaxMemoryLimit = 64 << 30
 )
 
 // The reasons for which a Store declines a record or an item. What it already
@@ -69,7 +69,7 @@ func New(c Config) *Store {
 	key := hashKey{word(0), word(1)}
 	return &Store{
 		table:  newTable(key),
-		limit:  min(c.MemoryLimit, maxMemoryLimit),
+		limit:  min(c.MemoryLimit, MaxMemoryLimit),
 		shares: shares{key: key},
 		sweep:  sweep{due: never},
 		random: rand.New(rand.NewPCG(word(2), word(3))),

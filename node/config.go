@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twinkad/twinkad/bloomstore"
 	"github.com/twinkad/twinkad/kbucket"
 )
 
@@ -22,6 +23,8 @@ const (
 	maxRate      = 10_000_000
 	maxListen    = 64
 	maxBootstrap = 256
+	// maxAllow names each host of the largest keyed network, in both families, twice over.
+	maxAllow = 4096
 )
 
 // Config says which network a node joins, and how. The zero value joins the
@@ -113,12 +116,14 @@ func (cfg Config) check() error {
 		return fmt.Errorf("%d listen addresses; the limit is %d", len(cfg.Listen), maxListen)
 	case len(cfg.Bootstrap) > maxBootstrap:
 		return fmt.Errorf("%d bootstrap hosts; the limit is %d", len(cfg.Bootstrap), maxBootstrap)
+	case len(cfg.Allow) > maxAllow:
+		return fmt.Errorf("%d allowed ranges; the limit is %d", len(cfg.Allow), maxAllow)
 	case cfg.Replicas < 0 || cfg.Replicas > maxReplicas:
 		return fmt.Errorf("replicas is %d, and must be from 1 to %d", cfg.Replicas, maxReplicas)
 	case cfg.Rate < 0 || cfg.Rate > maxRate:
 		return fmt.Errorf("rate is %d, and must be from 1 to %d", cfg.Rate, maxRate)
-	case cfg.MemoryLimit < 0:
-		return fmt.Errorf("memory limit is %d, which is negative", cfg.MemoryLimit)
+	case cfg.MemoryLimit < 0 || cfg.MemoryLimit > bloomstore.MaxMemoryLimit:
+		return fmt.Errorf("memory limit is %d bytes, and must be from 1 byte to %d GiB", cfg.MemoryLimit, bloomstore.MaxMemoryLimit>>30)
 	}
 	for _, prefix := range cfg.Allow {
 		if !prefix.IsValid() || prefix.Addr().Is4In6() {

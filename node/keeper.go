@@ -30,8 +30,8 @@ type keeper struct {
 	items  map[ID]*kept
 	queue  byDue // all that are not running
 	period time.Duration
-	// promised is how many announcements are on their way to the disk.
-	promised int
+	// So many announcements and new items are on their way to the disk.
+	promised, promisedItems int
 
 	step  time.Time // of the latest try at a round
 	tries int       // in that step

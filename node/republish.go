@@ -46,13 +46,26 @@ func (n *Node) changeKeptItem(item *Item, allowed func(*core) error) (err error)
 	turn := n.itemTurn(item.Hash())
 	turn.Lock()
 	defer turn.Unlock()
-	if n.step(func(c *core) { err = allowed(c) }); err != nil {
+	promised := 0
+	n.step(func(c *core) {
+		if err = allowed(c); err == nil && c.keeper.items[item.Hash()] == nil {
+			promised = 1
+			c.keeper.promisedItems++
+		}
+	})
+	if err != nil {
 		return err
 	}
-	return n.commit(keepingItem(item), func(c *core) error {
+	release := func(c *core) { c.keeper.promisedItems, promised = c.keeper.promisedItems-promised, 0 }
+	err = n.commit(keepingItem(item), func(c *core) error {
+		release(c)
 		c.keepItem(item)
 		return nil
 	})
+	if err != nil {
+		n.step(release)
+	}
+	return err
 }
 
 // itemTurn is held from the check of a change to a kept item until it is made,
@@ -78,7 +91,7 @@ func (c *core) mayKeepItem(item *Item) error {
 	switch old := c.keeper.items[item.Hash()]; {
 	case c.closed:
 		return ErrClosed
-	case old == nil && len(c.keeper.items) >= MaxKeptItems:
+	case old == nil && len(c.keeper.items)+c.keeper.promisedItems >= MaxKeptItems:
 		return fmt.Errorf("%w: a node keeps at most %d items", ErrLimit, MaxKeptItems)
 	case old != nil && *old.item != *item && old.item.Seq >= item.Seq:
 		return fmt.Errorf("%w: this node keeps the item at seq %d, so %d cannot replace it", ErrConflict, old.item.Seq, item.Seq)
