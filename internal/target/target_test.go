@@ -98,7 +98,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		{huge, "64 MiB"},
 		{writeFile(t, "list", v1+"\n"), "standard input"},
 		{writeFile(t, "cut", "d4:info"+infoV1[:40]), "damaged"},
-		{writeFile(t, "deep", "d4:info"+strings.Repeat("l", 1<<20)), "damaged"},
+		{writeFile(t, "deep", "d4:info"+strings.Repeat("l", 1<<20)), "nested over 1000 deep"},
 		{writeFile(t, "bare", "de"), "no info"},
 		{writeFile(t, "later", "d4:infod12:meta versioni3eee"), "neither v1 nor v2"},
 	} {

@@ -48,7 +48,7 @@ func readTorrent(path string) (Target, error) {
 func parseTorrent(data []byte) (Target, error) {
 	file, ok := parseDictionary(data, "info")
 	if !ok {
-		return Target{}, errors.New("not a torrent file, or a damaged one (a list of targets is read from standard input, with -)")
+		return Target{}, fmt.Errorf("not a torrent file, or a damaged one, or nested over %d deep (a list of targets is read from standard input, with -)", maxTorrentDepth)
 	}
 	info, ok := parseDictionary(file["info"], "private", "meta version", "pieces", "root hash")
 	if !ok {
