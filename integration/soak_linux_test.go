@@ -48,8 +48,10 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	flooder := openUDP(b, netip.MustParseAddr("127.2.0.1"))
 	load.Go(func() { crowd.flood(ctx, flooder) })
-	load.Go(func() { announceAndFind(ctx, open, &openRounds, func(i int) node.ID { return infohash(b, i%openKeys) }) })
-	load.Go(func() { announceAndFind(ctx, keyed, &keyedRounds, func(i int) node.ID { return infohash(b, i) }) })
+	byTurns := func(i int) node.ID { return infohash(b, i%openKeys) }
+	everNew := func(i int) node.ID { return infohash(b, i) }
+	load.Go(func() { announceAndFind(ctx, open, &openRounds, byTurns) })
+	load.Go(func() { announceAndFind(ctx, keyed, &keyedRounds, everNew) })
 
 	samples := make([]footprint, 0, 1<<12)
 	second := time.Tick(time.Second)

@@ -43,24 +43,27 @@ func TestItemsKeptAtOnceStopAtTheLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer h.Close()
-	keep := func(i int) error { return h.KeepItem(node.Item{Value: textValue(strconv.Itoa(i))}) }
-	const callers, each = 8, node.MaxKeptItems/8 + 10
-	var all sync.WaitGroup
-	for caller := range callers {
-		all.Go(func() {
-			for i := range each {
-				if err := keep(caller*each + i); err != nil && !errors.Is(err, node.ErrLimit) {
-					t.Error(err)
-				}
+	item := func(i int) node.Item { return node.Item{Value: textValue(strconv.Itoa(i))} }
+	for i := range node.MaxKeptItems - 1 {
+		if err := h.KeepItem(item(i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for range 2000 {
+		var outcomes [16]error
+		var callers sync.WaitGroup
+		for i := range outcomes {
+			callers.Go(func() { outcomes[i] = h.KeepItem(item(-1 - i)) })
+		}
+		callers.Wait()
+		winner := slices.Index(outcomes[:], nil)
+		for i, err := range outcomes {
+			if winner < 0 || i != winner && !errors.Is(err, node.ErrLimit) {
+				t.Fatalf("the callers who wanted the last place got %v", outcomes)
 			}
-		})
-	}
-	all.Wait()
-	kept := h.Items()
-	if len(kept) != node.MaxKeptItems {
-		t.Errorf("%d items are kept", len(kept))
-	}
-	if err := errors.Join(h.KeepItem(kept[0].Item), h.WithdrawItem(t.Context(), kept[0].Hash()), keep(-1)); err != nil {
-		t.Errorf("renewing or replacing an item of a full node: %v", err)
+		}
+		if err := errors.Join(h.KeepItem(item(0)), h.WithdrawItem(t.Context(), new(item(-1-winner)).Hash())); err != nil {
+			t.Fatalf("renewing or withdrawing an item of a full node: %v", err)
+		}
 	}
 }
