@@ -60,7 +60,7 @@ func (j *job) newAnnounce(a Announcement, deliver func(Receipt)) task {
 func (a *announce) begin() {
 	for _, e := range a.endpoints {
 		for i, target := range a.placements(a.InfoHash) {
-			s := a.newSearch(e, krpc.GetPeers, target, a.cfg.Replicas, writeEffort(Placement(i)))
+			s := a.newSearch(e, krpc.GetPeers, target, a.cfg.Replicas, a.writeEffort(Placement(i)))
 			s.placement = Placement(i)
 			a.add(s)
 		}

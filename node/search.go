@@ -29,7 +29,7 @@ var (
 	cold = effort{walk.Policy{Width: 20, Tries: 2, Thorough: true}, 10}
 	// coldTwin keeps the twin from holding up the end of that lookup.
 	coldTwin = effort{walk.Policy{Width: 6, Tries: 1}, 1}
-	// careful is for writes, which must reach the right nodes.
+	// careful is for writes in bulk, which must reach the right nodes cheaply.
 	careful = effort{walk.Policy{Width: 2, Tries: 2, Thorough: true}, 1}
 	// frugal is for a twin's lookup, which needs any of its holders, and upkeep.
 	frugal = effort{walk.Policy{Width: 2, Tries: 1}, 1}
@@ -53,12 +53,18 @@ func (e *endpoint) readEffort(p Placement) effort {
 	return eager
 }
 
-// writeEffort does not retry for the twin. One lost datagram in twenty-five
-// then moves a copy to the next node out, where our own lookups also ask.
-func writeEffort(p Placement) effort {
+// fewJobs are as many as one write a second keeps running.
+const fewJobs = 8
+
+// writeEffort hurries for the key unless there are many to write. It does not
+// retry for the twin: one lost datagram in twenty-five then moves a copy to the
+// next node out, where our own lookups also ask.
+func (c *core) writeEffort(p Placement) effort {
 	e := careful
 	if p == Secondary {
 		e.Tries = 1
+	} else if len(c.scheduler.running) <= fewJobs {
+		e = thrifty
 	}
 	return e
 }
