@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
@@ -23,6 +24,8 @@ type batchWire struct {
 	control [batchSize][controlBuffer]byte
 	batch   [batchSize]platform.Datagram
 	used    int // slots that the last read filled
+
+	moderator moderator
 }
 
 // A batchSocket is what the readers and writers of one socket share.
@@ -78,7 +81,12 @@ func (s *batchSocket) fork() forkedWire {
 	return &batchWire{batchSocket: s, in: s.receiver(), used: batchSize}
 }
 
-func (w *batchWire) read() ([]platform.Datagram, error) { return w.receive(true) }
+func (w *batchWire) read() ([]platform.Datagram, error) {
+	if w.moderator.due(w.used, time.Now()) {
+		gather()
+	}
+	return w.receive(true)
+}
 
 func (w *batchWire) poll() ([]platform.Datagram, error) { return w.receive(false) }
 
