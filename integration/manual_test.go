@@ -28,9 +28,7 @@ func TestTheManualsLinksResolve(t *testing.T) {
 			if to.Path != "" {
 				name = path.Join(path.Dir(p.name), to.Path)
 			}
-			if _, err := os.Stat(filepath.Join(clone, name)); err != nil && name == "docs/performance.md" {
-				t.Logf("%s links to %s, which is not written yet", p.name, link)
-			} else if err != nil {
+			if _, err := os.Stat(filepath.Join(clone, name)); err != nil {
 				t.Errorf("%s links to %s, which is no file", p.name, link)
 			} else if to.Fragment != "" && !slices.Contains(anchors[name], to.Fragment) {
 				t.Errorf("%s links to %s, which is no heading", p.name, link)
