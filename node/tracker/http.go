@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/anacrolix/torrent/bencode"
@@ -53,11 +54,20 @@ type httpFront struct {
 	onLoopback bool
 }
 
-func (h httpFront) server(log *slog.Logger) *http.Server {
+// server counts its connections in serving, since its own Close does not wait for them.
+func (h httpFront) server(log *slog.Logger, serving *sync.WaitGroup) *http.Server {
+	limit := web.LimitConnections(maxConnections)
+	count := func(conn net.Conn, state http.ConnState) {
+		if limit(conn, state); state == http.StateNew {
+			serving.Add(1)
+		} else if state == http.StateClosed {
+			serving.Done()
+		}
+	}
 	return &http.Server{
 		Handler:        h,
 		BaseContext:    func(net.Listener) context.Context { return h.life },
-		ConnState:      web.LimitConnections(maxConnections),
+		ConnState:      count,
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout:    httpTimeout,

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -119,7 +120,7 @@ func TestASilentConnectionIsClosed(t *testing.T) {
 		ours, theirs := net.Pipe()
 		listener := &oneConnection{conn: make(chan net.Conn, 1)}
 		listener.conn <- theirs
-		server := httpFront{registry: a.registry}.server(slog.New(slog.DiscardHandler))
+		server := httpFront{registry: a.registry}.server(slog.New(slog.DiscardHandler), new(sync.WaitGroup))
 		go func() { _ = server.Serve(listener) }()
 		defer server.Close()
 		check(t, ours.SetDeadline(time.Now().Add(httpTimeout+time.Second)))

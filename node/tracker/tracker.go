@@ -54,7 +54,7 @@ func Start(n *node.Node, cfg Config) (*Tracker, error) {
 	log := cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	r := newRegistry(n)
 	t := &Tracker{addr: tcp.Addr().(*net.TCPAddr).AddrPort(), registry: r, udp: udp}
-	t.http = httpFront{r, t.addr.Addr().IsLoopback()}.server(log)
+	t.http = httpFront{r, t.addr.Addr().IsLoopback()}.server(log, &t.serving)
 	udp.Run(newUDPFront(r, udp))
 	t.serving.Go(func() {
 		if err := t.http.Serve(tcp); !errors.Is(err, http.ErrServerClosed) {
