@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/twinkad/twinkad/internal/target"
 	"github.com/twinkad/twinkad/node"
@@ -24,9 +26,7 @@ func (a *announcer) registered(ctx context.Context, targets iter.Seq2[target.Tar
 			for range len(arrivals) {
 				batch = append(batch, <-arrivals)
 			}
-			if err := a.register(ctx, batch); err != nil {
-				a.fail(err)
-			} else if !send(ctx, batches, batch) {
+			if !send(ctx, batches, a.register(ctx, batch)) {
 				return
 			}
 		}
@@ -42,7 +42,10 @@ func (a *announcer) registered(ctx context.Context, targets iter.Seq2[target.Tar
 	}
 }
 
-func (a *announcer) register(ctx context.Context, batch []target.Target) error {
+// register returns the targets of batch that the node now keeps, and reports
+// the others. A node takes all or none, so a batch that it has no room for is
+// halved, until what is left out is just what is over its limit.
+func (a *announcer) register(ctx context.Context, batch []target.Target) []target.Target {
 	if ctx.Err() != nil {
 		return nil // the command is ending, and says why elsewhere
 	}
@@ -52,11 +55,16 @@ func (a *announcer) register(ctx context.Context, batch []target.Target) error {
 			all = append(all, a.announcement(infohash))
 		}
 	}
-	err := a.attempt(ctx, func(ctx context.Context) error { return a.dht.Keep(ctx, all...) })
-	if err != nil && len(all) > 1 {
-		return fmt.Errorf("%s and %d more: %w", all[0].InfoHash, len(all)-1, err)
-	} else if err != nil {
-		return fmt.Errorf("%s: %w", all[0].InfoHash, err)
+	switch err := a.attempt(ctx, func(ctx context.Context) error { return a.dht.Keep(ctx, all...) }); {
+	case err == nil:
+		return batch
+	case errors.Is(err, node.ErrLimit) && len(batch) > 1:
+		half := len(batch) / 2
+		return slices.Concat(a.register(ctx, batch[:half]), a.register(ctx, batch[half:]))
+	case len(all) > 1:
+		a.fail(fmt.Errorf("%s and %d more: %w", all[0].InfoHash, len(all)-1, err))
+	default:
+		a.fail(fmt.Errorf("%s: %w", all[0].InfoHash, err))
 	}
 	return nil
 }
