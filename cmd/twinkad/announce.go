@@ -49,7 +49,7 @@ func (r storedResult) String() string {
 func announce(c *cli.Context) error {
 	port, err := strconv.ParseUint(c.String("port"), 10, 16)
 	if err != nil || port == 0 {
-		return usageError(c, errors.New("--port must give the BitTorrent client's port, from 1 to 65535"), false)
+		return usageError(c, errors.New("--port must give the BitTorrent client's port, from 1 to 65535"))
 	}
 	targets, err := readTargets(c)
 	if err != nil {

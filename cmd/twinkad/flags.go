@@ -1,12 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"math"
-	"net"
-	"net/netip"
-	"strconv"
+	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -44,18 +40,18 @@ func ownNodeFlags(own ...cli.Flag) []cli.Flag {
 		},
 		&cli.StringFlag{
 			Name: "state-dir", EnvVars: variable("state-dir"), Value: defaultStateDir(), TakesFile: true,
-			Usage: "save contacts in `DIR`; \"\" saves nothing",
+			Usage: "save contacts, and all that serve remembers, in `DIR`; \"\" saves nothing",
 		},
 		&cli.BoolFlag{
 			Name: "single", EnvVars: variable("single"), DisableDefaultText: true,
 			Usage: "use the key alone, without its twin",
 		},
-		&cli.IntFlag{
-			Name: "replicas", EnvVars: variable("replicas"), DefaultText: "8",
+		&cli.GenericFlag{
+			Name: "replicas", EnvVars: variable("replicas"), Value: new(positive), DefaultText: "8",
 			Usage: "store on `N` hosts for each placement",
 		},
-		&cli.IntFlag{
-			Name: "rate", EnvVars: variable("rate"), DefaultText: "150 on the public network",
+		&cli.GenericFlag{
+			Name: "rate", EnvVars: variable("rate"), Value: new(positive), DefaultText: "150 on the public network",
 			Usage: "send at most `N` queries a second",
 		},
 		timeoutFlag(),
@@ -64,8 +60,8 @@ func ownNodeFlags(own ...cli.Flag) []cli.Flag {
 }
 
 func timeoutFlag() cli.Flag {
-	return &cli.DurationFlag{
-		Name: "timeout", EnvVars: variable("timeout"), DefaultText: "none",
+	return &cli.GenericFlag{
+		Name: "timeout", EnvVars: variable("timeout"), Value: new(span), DefaultText: "none",
 		Usage: "wait at most `D`, such as 10s, for each result",
 	}
 }
@@ -82,6 +78,12 @@ func variable(flag string) []string {
 	return []string{"TWINKAD_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))}
 }
 
+// typed tells a flag that is on the command line from one that a variable may have set.
+func typed(c *cli.Context, flag string) bool {
+	_, inherited := os.LookupEnv(variable(flag)[0])
+	return c.IsSet(flag) && !inherited
+}
+
 // nodeConfig reads the node flags. An address without a port gets defaultPort.
 func nodeConfig(c *cli.Context, defaultPort uint16) (node.Config, error) {
 	config := node.Config{
@@ -92,14 +94,11 @@ func nodeConfig(c *cli.Context, defaultPort uint16) (node.Config, error) {
 		Rate:      c.Int("rate"),
 		StateDir:  c.String("state-dir"),
 	}
-	// To the library a zero means the default, which is not what was asked for.
-	for _, name := range []string{"replicas", "rate"} {
-		if c.IsSet(name) && c.Int(name) < 1 {
-			return config, fmt.Errorf("--%s must be at least 1", name)
+	// A script's unset variable must not put its keys on the public network.
+	for _, flag := range []string{"via", "bootstrap"} {
+		if typed(c, flag) && onPublicNetwork(c) && !isVia(c) && len(config.Bootstrap) == 0 {
+			return config, fmt.Errorf("--%s is empty; leave it out to join through the public routers", flag)
 		}
-	}
-	if c.Duration("timeout") < 0 {
-		return config, errors.New("--timeout must not be negative")
 	}
 	for _, text := range values(c, "listen") {
 		addr, err := parseListen(text, defaultPort)
@@ -130,60 +129,4 @@ func isPrivate(c *cli.Context) bool { return c.Bool("private") || c.IsSet("allow
 // variable often has spaces instead.
 func values(c *cli.Context, flag string) []string {
 	return strings.Fields(strings.Join(c.StringSlice(flag), " "))
-}
-
-// parseListen takes a host, a port or both. Without a host the address is the
-// zero one, which to the node means both wildcards.
-func parseListen(text string, defaultPort uint16) (netip.AddrPort, error) {
-	addr, err := net.ResolveUDPAddr("udp", withPort(text, defaultPort))
-	if err != nil {
-		return netip.AddrPort{}, err
-	}
-	return netip.AddrPortFrom(addr.AddrPort().Addr().Unmap(), addr.AddrPort().Port()), nil
-}
-
-// withPort makes HOST:PORT of either or both. A port alone has an empty host.
-func withPort(text string, defaultPort uint16) string {
-	if strings.Trim(text, "0123456789") == "" {
-		return ":" + text
-	}
-	if _, _, err := net.SplitHostPort(text); err != nil {
-		return net.JoinHostPort(strings.Trim(text, "[]"), strconv.Itoa(int(defaultPort)))
-	}
-	return text
-}
-
-// parseService is parseListen for a front end, where a port alone is on loopback.
-func parseService(text string, defaultPort uint16) (netip.AddrPort, error) {
-	if strings.Trim(text, "0123456789") == "" {
-		text = "127.0.0.1:" + text
-	}
-	return parseListen(text, defaultPort)
-}
-
-func parseRange(text string) (netip.Prefix, error) {
-	if addr, err := netip.ParseAddr(text); err == nil {
-		return addr.Prefix(addr.BitLen())
-	}
-	prefix, err := netip.ParsePrefix(text)
-	return prefix.Masked(), err
-}
-
-// parseSize reads a number of bytes. KB, MB, GB and TB are powers of 1,000;
-// KiB and plain K, and so on, are powers of 1,024.
-func parseSize(text string) (int64, error) {
-	lower := strings.ToLower(strings.TrimSpace(text))
-	digits := strings.TrimRight(lower, "kmgtib")
-	unit := map[string]float64{
-		"": 1, "b": 1,
-		"kb": 1e3, "k": 1 << 10, "ki": 1 << 10, "kib": 1 << 10,
-		"mb": 1e6, "m": 1 << 20, "mi": 1 << 20, "mib": 1 << 20,
-		"gb": 1e9, "g": 1 << 30, "gi": 1 << 30, "gib": 1 << 30,
-		"tb": 1e12, "t": 1 << 40, "ti": 1 << 40, "tib": 1 << 40,
-	}[lower[len(digits):]]
-	number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	if size := number * unit; err == nil && size >= 1 && size < math.MaxInt64 {
-		return int64(size), nil
-	}
-	return 0, errors.New("want a size such as 256MiB or 2GB")
 }

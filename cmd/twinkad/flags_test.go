@@ -2,9 +2,13 @@ package main
 
 import (
 	"net/netip"
+	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
+
+	"github.com/urfave/cli/v2"
 )
 
 func TestListenAddresses(t *testing.T) {
@@ -32,6 +36,44 @@ func TestSizes(t *testing.T) {
 	} {
 		if got, err := parseSize(text); got != want || (err != nil) != (want == 0) {
 			t.Errorf("%q: got %d, %v; want %d", text, got, err, want)
+		}
+	}
+}
+
+func TestNumbersAndTimes(t *testing.T) {
+	for text, want := range map[string]string{"010": "10", " 5\r": "5", "0": "", "-1": "", "0x10": "", "1,000": ""} {
+		checkValue(t, new(positive), text, want)
+	}
+	for text, want := range map[string]string{"10s": "10s", " 1H": "1h0m0s", "2d": "48h0m0s", "0": "0s", "10": "", "-1s": "", "1.5d": ""} {
+		checkValue(t, new(span), text, want)
+	}
+}
+
+// checkValue wants an error if want is empty.
+func checkValue(t *testing.T, value cli.Generic, text, want string) {
+	t.Helper()
+	if err := value.Set(text); (err != nil) != (want == "") || err == nil && value.String() != want {
+		t.Errorf("%q: got %v, %v; want %q", text, value, err, want)
+	}
+}
+
+// It only reads the flags: a node that started here would join the public network.
+func TestAnEmptyFlagNeverMeansThePublicRouters(t *testing.T) {
+	for _, flag := range ownNodeFlags(viaFlag()) {
+		name := variable(flag.Names()[0])[0]
+		t.Setenv(name, "")
+		os.Unsetenv(name)
+	}
+	for flags, refused := range map[string]bool{
+		"--bootstrap=": true, "--via=": true,
+		"": false, "--bootstrap= --private": false, "--via= --private": false, "--via= --bootstrap=127.0.0.1": false,
+	} {
+		app := &cli.App{Flags: nodeFlags(), Action: func(c *cli.Context) error {
+			_, err := nodeConfig(c, 0)
+			return err
+		}}
+		if err := app.Run(strings.Fields("twinkad " + flags)); (err != nil) != refused {
+			t.Errorf("%q: %v", flags, err)
 		}
 	}
 }

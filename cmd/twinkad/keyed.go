@@ -2,14 +2,10 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
-	"strconv"
-	"strings"
 	"syscall"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -54,40 +50,4 @@ func startNode(c *cli.Context, config node.Config, heedsHangUp bool) (*node.Node
 		}
 	}()
 	return n, nil
-}
-
-// memberFlags are those of serve that only a keyed network has a use for.
-func memberFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.IntFlag{
-			Name: "vnodes", EnvVars: variable("vnodes"), DefaultText: fmt.Sprint(node.DefaultVNodes),
-			Usage: "take `N` positions, and so shares of the load, on a keyed network",
-		},
-		&cli.StringFlag{
-			Name: "peer-ttl", EnvVars: variable("peer-ttl"), DefaultText: "30m",
-			Usage: "have announcements last `D`, such as 90s or 7d, on a keyed network",
-		},
-	}
-}
-
-func readMemberFlags(c *cli.Context, config *node.Config) (err error) {
-	if config.VNodes = c.Int("vnodes"); c.IsSet("vnodes") && config.VNodes < 1 {
-		return errors.New("--vnodes must be at least 1")
-	}
-	if text := c.String("peer-ttl"); text != "" {
-		if config.PeerTTL, err = parseDays(text); err != nil || config.PeerTTL <= 0 {
-			return fmt.Errorf("--peer-ttl %q: want a time such as 90s, 30m, 12h or 7d", text)
-		}
-	}
-	return nil
-}
-
-// parseDays is [time.ParseDuration], but also takes whole days.
-func parseDays(text string) (time.Duration, error) {
-	text = strings.ToLower(strings.TrimSpace(text))
-	if number, found := strings.CutSuffix(text, "d"); found {
-		days, err := strconv.ParseUint(number, 10, 16)
-		return time.Duration(days) * 24 * time.Hour, err
-	}
-	return time.ParseDuration(text)
 }

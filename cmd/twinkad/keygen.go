@@ -33,7 +33,7 @@ func keygen(c *cli.Context) error {
 	case "signing":
 		return writeSigningKey(path)
 	default:
-		return usageError(c, fmt.Errorf("there is no kind of key %q", kind), false)
+		return usageError(c, fmt.Errorf("there is no kind of key %q", kind))
 	}
 }
 

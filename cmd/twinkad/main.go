@@ -8,8 +8,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 )
@@ -48,10 +46,10 @@ func newApp() *cli.App {
 			completionCommand(),
 		},
 		Action:       unknownCommand,
-		OnUsageError: usageError,
+		OnUsageError: func(c *cli.Context, err error, _ bool) error { return usageError(c, err) },
 	}
 	for _, command := range app.Commands {
-		command.OnUsageError = usageError
+		command.OnUsageError = app.OnUsageError
 		command.HideHelpCommand = true // "help" may be the name of a file or a host
 	}
 	return app
@@ -71,55 +69,9 @@ func unknownCommand(c *cli.Context) error {
 		c.App.Writer = os.Stderr
 		return errors.Join(cli.ShowAppHelp(c), exitUsage)
 	}
-	return usageError(c, fmt.Errorf("there is no command %q", c.Args().First()), false)
+	return usageError(c, fmt.Errorf("there is no command %q", c.Args().First()))
 }
 
-func usageError(c *cli.Context, err error, _ bool) error {
+func usageError(c *cli.Context, err error) error {
 	return fmt.Errorf("%w (see %s --help)", err, c.Command.HelpName)
-}
-
-// wantArguments checks that a verb was given n arguments.
-func wantArguments(c *cli.Context, n int) error {
-	switch {
-	case c.NArg() > n:
-		return usageError(c, fmt.Errorf("unexpected argument %q", c.Args().Get(n)), false)
-	case c.NArg() < n:
-		return usageError(c, fmt.Errorf("missing %s", c.Command.ArgsUsage), false)
-	}
-	return nil
-}
-
-// flagsFirst puts a command line in the only order that the parser takes: the
-// verb, its flags, its arguments. People type flags on either side of both.
-func flagsFirst(app *cli.App, args []string) []string {
-	at := slices.IndexFunc(args[1:], func(arg string) bool { return app.Command(arg) != nil }) + 1
-	if at == 0 || at > 1 && !strings.HasPrefix(args[1], "-") {
-		return args
-	}
-	verb := app.Command(args[at])
-	flags, operands := []string{args[0], verb.Name}, []string{"--"}
-	for rest := slices.Concat(args[1:at], args[at+1:]); len(rest) > 0; rest = rest[1:] {
-		switch arg := rest[0]; {
-		case arg == "--":
-			return slices.Concat(flags, operands, rest[1:])
-		case arg == "-" || !strings.HasPrefix(arg, "-"):
-			operands = append(operands, arg)
-		case arg == "--help" || arg == "-h":
-			return []string{args[0], verb.Name, arg}
-		case !takesValue(verb, strings.TrimLeft(arg, "-")):
-			flags = append(flags, arg)
-		case len(rest) == 1:
-			return append(flags, arg) // the parser will say that its value is missing
-		default:
-			flags, rest = append(flags, arg, rest[1]), rest[1:]
-		}
-	}
-	return append(flags, operands...)
-}
-
-func takesValue(verb *cli.Command, name string) bool {
-	return slices.ContainsFunc(verb.Flags, func(flag cli.Flag) bool {
-		_, isSwitch := flag.(*cli.BoolFlag)
-		return !isSwitch && slices.Contains(flag.Names(), name)
-	})
 }

@@ -87,16 +87,20 @@ func silentSocket(t testing.TB) net.PacketConn {
 
 func TestFlagsGoAnywhere(t *testing.T) {
 	for typed, want := range map[string]string{
-		"":                              "",
-		"--version":                     "--version",
-		"help lookup":                   "help lookup",
-		"lookup a --json b":             "lookup --json -- a b",
-		"lookup - --timeout 1s":         "lookup --timeout 1s -- -",
-		"lookup a --timeout=1s b":       "lookup --timeout=1s -- a b",
-		"lookup a -- --json":            "lookup -- a --json",
-		"lookup a --timeout":            "lookup --timeout",
-		"lookup a --help":               "lookup --help",
-		"--private announce a --port 1": "announce --private --port 1 -- a",
+		"":                               "",
+		"--version":                      "--version",
+		"help lookup":                    "help lookup",
+		"lookup a --json b":              "lookup --json -- a b",
+		"lookup - --timeout 1s":          "lookup --timeout 1s -- -",
+		"lookup a --timeout=1s b":        "lookup --timeout=1s -- a b",
+		"lookup a -- --json":             "lookup -- a --json",
+		"lookup a --timeout":             "lookup --timeout",
+		"lookup a --help":                "lookup --help",
+		"lookup --state-dir --private a": "lookup --state-dir",
+		"put --salt -1 --salt=--json a":  "put --salt -1 --salt=--json -- a",
+		"lookup a —private –rate=5 json": "lookup --private --rate=5 -- a json",
+		"put —anonymous":                 "put -- —anonymous",
+		"--private announce a --port 1":  "announce --private --port 1 -- a",
 	} {
 		if got := flagsFirst(newApp(), strings.Fields("twinkad "+typed)); strings.Join(got[1:], " ") != want {
 			t.Errorf("%q became %q, want %q", typed, got[1:], want)

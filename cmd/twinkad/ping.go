@@ -51,6 +51,9 @@ func ping(c *cli.Context) error {
 	// A ping concerns one node: with it as a bootstrap address, and no state,
 	// neither routers nor saved contacts are troubled.
 	host := c.Args().First()
+	if strings.TrimSpace(host) == "" {
+		return usageError(c, errors.New("ADDR is empty"))
+	}
 	if !isVia(c) {
 		if err := errors.Join(c.Set("bootstrap", host), c.Set("state-dir", "")); err != nil {
 			return err

@@ -103,7 +103,7 @@ func readDraft(c *cli.Context) (d node.Draft, err error) {
 	if c.IsSet(signingFlag) {
 		d.Key, err = node.ReadSigningKey(c.String(signingFlag))
 	} else if d.Salt != "" || d.Seq != nil || d.CAS != nil || c.Bool("torrent") {
-		err = usageError(c, errors.New("--salt, --seq, --cas and --torrent need --"+signingFlag), false)
+		err = usageError(c, errors.New("--salt, --seq, --cas and --torrent need --"+signingFlag))
 	}
 	if err != nil {
 		return d, err

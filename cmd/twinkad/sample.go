@@ -14,8 +14,10 @@ func sampleCommand() *cli.Command {
 		Name:        "sample",
 		Usage:       "list infohashes that the network has peers for",
 		Description: "Asks each node that it hears of for a sample, and prints each infohash once.",
-		Flags:       nodeFlags(&cli.StringFlag{Name: "count", Usage: "stop after `N` infohashes", DefaultText: "the whole network"}),
-		Action:      sample,
+		Flags: nodeFlags(
+			&cli.GenericFlag{Name: "count", Value: new(positive), Usage: "stop after `N` infohashes", DefaultText: "the whole network"},
+		),
+		Action: sample,
 	}
 }
 
@@ -29,17 +31,14 @@ func sample(c *cli.Context) error {
 	if err := wantArguments(c, 0); err != nil {
 		return err
 	}
-	limit, err := readNumber(c, "count")
-	if err != nil || limit != nil && *limit == 0 {
-		return errors.New("--count must be a whole number, at least 1")
-	}
 	return inSession(c, func(ctx context.Context, s *session) error {
-		return s.attempt(ctx, func(ctx context.Context) error { return s.printSamples(ctx, limit) })
+		return s.attempt(ctx, func(ctx context.Context) error { return s.printSamples(ctx, c.Int("count")) })
 	})
 }
 
-func (s *session) printSamples(ctx context.Context, limit *int64) error {
-	var printed int64
+// printSamples stops after limit of them, unless that is zero.
+func (s *session) printSamples(ctx context.Context, limit int) error {
+	printed := 0
 	for sighting, err := range s.dht.Sample(ctx) {
 		if printed > 0 && errors.Is(err, context.DeadlineExceeded) {
 			break // --timeout is a fair way to end a sweep
@@ -48,7 +47,7 @@ func (s *session) printSamples(ctx context.Context, limit *int64) error {
 			return err
 		}
 		s.result(sightingResult{httpapi.NewSighting(sighting)})
-		if printed++; limit != nil && printed == *limit {
+		if printed++; printed == limit {
 			break
 		}
 	}

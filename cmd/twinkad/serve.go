@@ -23,7 +23,7 @@ func serveCommand() *cli.Command {
 		Name:        "serve",
 		Usage:       "run a node that answers queries and holds data for others",
 		Description: "Listens on UDP port 6881 of every address, unless --listen says otherwise, until stopped.",
-		Flags: ownNodeFlags(append(memberFlags(),
+		Flags: ownNodeFlags(
 			httpFlag(),
 			tokenFlag(),
 			trackerFlag(),
@@ -31,7 +31,15 @@ func serveCommand() *cli.Command {
 				Name: "memory-limit", EnvVars: variable("memory-limit"), DefaultText: "256MiB",
 				Usage: "hold at most `SIZE` of data for others",
 			},
-		)...),
+			&cli.GenericFlag{
+				Name: "vnodes", EnvVars: variable("vnodes"), Value: new(positive), DefaultText: fmt.Sprint(node.DefaultVNodes),
+				Usage: "take `N` positions, and so shares of the load, on a keyed network",
+			},
+			&cli.GenericFlag{
+				Name: "peer-ttl", EnvVars: variable("peer-ttl"), Value: new(span), DefaultText: "30m",
+				Usage: "have announcements last `D`, such as 90s or 7d, on a keyed network",
+			},
+		),
 		Action: serve,
 	}
 }
@@ -97,8 +105,11 @@ func serveConfig(c *cli.Context) (node.Config, error) {
 			return config, fmt.Errorf("--memory-limit %q: %w", size, err)
 		}
 	}
-	err = readMemberFlags(c, &config)
-	return config, err
+	config.VNodes, config.PeerTTL = c.Int("vnodes"), c.Duration("peer-ttl")
+	if c.IsSet("peer-ttl") && config.PeerTTL == 0 { // to the library, that is the default
+		return config, errors.New("--peer-ttl must be at least 1s")
+	}
+	return config, nil
 }
 
 // warnIfNotJoined is all that --timeout does to a server, which outwaits any outage.

@@ -59,7 +59,7 @@ func refusePrivate(c *cli.Context) error {
 // readTargetsUnless asks refusal about each torrent that is marked private.
 func readTargetsUnless(c *cli.Context, refusal func() error) (iter.Seq2[target.Target, error], error) {
 	if !c.Args().Present() {
-		return nil, usageError(c, errors.New("missing TARGET, or - for standard input"), false)
+		return nil, usageError(c, errors.New("missing TARGET, or - for standard input"))
 	}
 	var (
 		given     []target.Target

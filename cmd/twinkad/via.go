@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -35,7 +34,7 @@ func isVia(c *cli.Context) bool { return c.String("via") != "" }
 
 func requireVia(c *cli.Context) error {
 	if !isVia(c) {
-		return usageError(c, errors.New("--via must give the URL of a running twinkad serve --http"), false)
+		return usageError(c, errors.New("--via must give the URL of a running twinkad serve --http"))
 	}
 	return nil
 }
@@ -93,19 +92,15 @@ func (s *session) connectVia(ctx context.Context, c *cli.Context) (network, erro
 	if err != nil {
 		return nil, err
 	}
-	typed := func(flag string) bool {
-		_, inherited := os.LookupEnv(variable(flag)[0])
-		return c.IsSet(flag) && !inherited
-	}
-	if typed("single") || typed("replicas") {
+	if typed(c, "single") || typed(c, "replicas") {
 		return nil, errors.New("--single and --replicas cannot go with --via: give them to the server")
 	}
 	for _, flag := range []string{"bootstrap", "listen", "rate"} {
-		if typed(flag) {
+		if typed(c, flag) {
 			s.warn(fmt.Errorf("--%s has no effect with --via", flag))
 		}
 	}
-	if typed("allow") {
+	if typed(c, "allow") {
 		s.warn(errors.New("with --via, the server's ranges count, and not those of --allow"))
 	}
 	remote, err := dial(ctx, c)
