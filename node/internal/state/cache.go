@@ -74,7 +74,7 @@ func (c *Cache[T]) Load(take func([]T)) error {
 	}
 	err = c.decode(file, take)
 	file.Close()
-	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrNewer) {
+	if errors.Is(err, errDamaged) || errors.Is(err, errNewer) {
 		os.Remove(c.path)
 		return fmt.Errorf("%s %w", c.path, err)
 	}
@@ -86,7 +86,7 @@ func (f format[T]) decode(file io.Reader, take func([]T)) error {
 	next := func(n int) (reader, error) {
 		_, err := io.ReadFull(file, buffer[:n])
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			err = fmt.Errorf("%w: it is cut short", ErrDamaged)
+			err = fmt.Errorf("%w: it is cut short", errDamaged)
 		}
 		return reader{rest: buffer[:n]}, err
 	}
@@ -95,7 +95,7 @@ func (f format[T]) decode(file io.Reader, take func([]T)) error {
 		return err
 	}
 	if magic, version := r.bytes(len(f.magic())), r.uint32(); string(magic) != f.magic() || version == 0 {
-		return fmt.Errorf("%w: it has no header", ErrDamaged)
+		return fmt.Errorf("%w: it has no header", errDamaged)
 	} else if version > cacheVersion {
 		return newer(uint64(version), cacheVersion)
 	}
@@ -106,7 +106,7 @@ func (f format[T]) decode(file io.Reader, take func([]T)) error {
 		}
 		length, sum := r.uint32(), r.uint32()
 		if length > maxFrame {
-			return fmt.Errorf("%w: a frame is too long", ErrDamaged)
+			return fmt.Errorf("%w: a frame is too long", errDamaged)
 		}
 		if r, err = next(int(length)); err != nil {
 			return err
@@ -117,7 +117,7 @@ func (f format[T]) decode(file io.Reader, take func([]T)) error {
 		}
 		switch {
 		case r.failed:
-			return fmt.Errorf("%w: a frame fails its check", ErrDamaged)
+			return fmt.Errorf("%w: a frame fails its check", errDamaged)
 		case length == 0:
 			return nil
 		}

@@ -99,7 +99,7 @@ func checkFormat[T any](t *testing.T, f format[T], want []T) {
 		flipped[i] ^= 0x10
 		zeroed := append(slices.Clone(file[:i]), make([]byte, len(file)-i)...)
 		for _, bad := range [][]byte{flipped, zeroed, file[:i]} {
-			if err := f.decode(bytes.NewReader(bad), func([]T) {}); !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrNewer) {
+			if err := f.decode(bytes.NewReader(bad), func([]T) {}); !errors.Is(err, errDamaged) && !errors.Is(err, errNewer) {
 				t.Fatalf("%s, damaged at byte %d: %v", f.name, i, err)
 			}
 		}
@@ -125,7 +125,7 @@ func TestWhatComesBeforeDamageIsKept(t *testing.T) {
 		t.Fatalf("loaded %d, %v", n, err)
 	}
 	must(t, os.Truncate(cache.path, cache.Size()/2))
-	if n, err := load(); n < count/3 || n > count/2 || !errors.Is(err, ErrDamaged) {
+	if n, err := load(); n < count/3 || n > count/2 || !errors.Is(err, errDamaged) {
 		t.Errorf("loaded %d, %v", n, err)
 	}
 	if _, err := load(); err != nil {
@@ -188,7 +188,7 @@ func fuzzFormat[T any](f *testing.F, format format[T], seeds []T) {
 		f.Add(format.append(nil, seed))
 	}
 	f.Fuzz(func(t *testing.T, input []byte) {
-		if err := format.decode(bytes.NewReader(input), func([]T) {}); err != nil && !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrNewer) {
+		if err := format.decode(bytes.NewReader(input), func([]T) {}); err != nil && !errors.Is(err, errDamaged) && !errors.Is(err, errNewer) {
 			t.Fatal(err)
 		}
 		r := reader{rest: input}

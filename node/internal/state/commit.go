@@ -87,7 +87,7 @@ func (l *Ledger) commit(changes []Change) error {
 	if now, missing := os.Stat(l.path); err == nil && (missing != nil || !os.SameFile(now, l.file)) {
 		return fmt.Errorf("%s has been moved or replaced while in use; put it back, or restart the node", l.path)
 	}
-	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrNewer) {
+	if errors.Is(err, errDamaged) || errors.Is(err, errNewer) {
 		l.broken = l.advise(err)
 		return l.broken
 	}

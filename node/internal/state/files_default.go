@@ -18,7 +18,7 @@ func tryLock(path string) (io.Closer, error) {
 	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		file.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, errLocked
+			return nil, errInUse
 		}
 		return nil, &os.PathError{Op: "lock", Path: path, Err: err}
 	}

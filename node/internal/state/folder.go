@@ -27,9 +27,9 @@ const (
 
 // Why a file cannot be used.
 var (
-	ErrInUse   = errors.New("is in use by another serving node")
-	ErrDamaged = errors.New("is damaged")
-	ErrNewer   = errors.New("was written by a newer release")
+	errInUse   = errors.New("is in use by another serving node")
+	errDamaged = errors.New("is damaged")
+	errNewer   = errors.New("was written by a newer release")
 )
 
 // A Folder is one network's part of a state folder. All but Contacts belong to
@@ -64,10 +64,13 @@ func Serve(root string, network Network) (*Folder, error) {
 		return nil, errors.Join(err, lock.Close())
 	}
 	f.lock = lock
-	if f.Ledger, err = openLedger(filepath.Join(f.home.path, ledgerName)); err != nil {
+	if f.Ledger, err = openLedger(f.home.ledgerPath()); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	if err := f.Claim(); err != nil {
+	if err = f.Claim(); err == nil {
+		err = f.reunite()
+	}
+	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
@@ -76,11 +79,11 @@ func Serve(root string, network Network) (*Folder, error) {
 func acquire(root string) (io.Closer, error) {
 	for began := time.Now(); ; time.Sleep(lockPatience / 10) {
 		lock, err := tryLock(filepath.Join(root, lockName))
-		if !errors.Is(err, errLocked) {
+		if !errors.Is(err, errInUse) {
 			return lock, err
 		}
 		if time.Since(began) > lockPatience {
-			return nil, fmt.Errorf("%s %w; stop that node, or give this one a state folder of its own", root, ErrInUse)
+			return nil, fmt.Errorf("%s %w; stop that node, or give this one a state folder of its own", root, err)
 		}
 	}
 }
@@ -91,8 +94,8 @@ func find(root string, network Network, serving bool) (*Folder, error) {
 		return nil, err
 	}
 	f := &Folder{current: network.canonical()}
-	if f.home = chooseHome(root, homes, f.current, serving); errors.Is(f.home.err, ErrNewer) {
-		return nil, fmt.Errorf("%w; run that release, or use another state folder", f.home.err)
+	if f.home = chooseHome(root, homes, f.current, serving); errors.Is(f.home.err, errNewer) {
+		return nil, f.home.tooNew()
 	}
 	f.others = slices.DeleteFunc(homes, func(h home) bool { return h.path == f.home.path })
 	f.Contacts = newCache(f.home.path, contactFormat())
@@ -142,18 +145,6 @@ func (f *Folder) prune() {
 			os.Remove(h.path)
 		}
 	}
-}
-
-// Stranded lists the ledgers of other networks, if this one has none, which is
-// the sign of an operator who has changed networks without meaning to. It also
-// lists any that the configuration means as much as the one in use.
-func (f *Folder) Stranded() (paths []string) {
-	for _, h := range f.others {
-		if h.hasLedger() && !f.home.hasLedger() || h.claim(f.current, true) == keeping {
-			paths = append(paths, filepath.Join(h.path, ledgerName))
-		}
-	}
-	return paths
 }
 
 // Close waits for the ledger's writes, and lets another node serve.

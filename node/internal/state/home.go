@@ -2,6 +2,7 @@ package state
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,13 +17,16 @@ import (
 type home struct {
 	path    string
 	changed time.Time
+	kept    time.Time // when its ledger was last written; zero if it has none
 	description
 	err error // why there is no description
 }
 
-func (h home) hasLedger() bool {
-	_, err := os.Stat(filepath.Join(h.path, ledgerName))
-	return err == nil
+func (h home) ledgerPath() string { return filepath.Join(h.path, ledgerName) }
+func (h home) hasLedger() bool    { return !h.kept.IsZero() }
+
+func (h home) tooNew() error {
+	return fmt.Errorf("%w; run that release, or use another state folder", h.err)
 }
 
 // hasMet reports whether a node at one of hosts has answered on h's network.
@@ -42,6 +46,7 @@ func (h home) hasMet(hosts []string) (met bool) {
 	return met
 }
 
+// listHomes puts the one with the latest ledger first.
 func listHomes(root string) (homes []home, err error) {
 	entries, err := os.ReadDir(root)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -52,9 +57,13 @@ func listHomes(root string) (homes []home, err error) {
 		if info, err := entry.Info(); err == nil && slices.Contains([]Kind{Public, Private, Keyed}, Kind(kind)) {
 			h := home{path: filepath.Join(root, entry.Name()), changed: info.ModTime()}
 			h.description, h.err = readDescription(h.path)
+			if ledger, err := os.Stat(h.ledgerPath()); err == nil {
+				h.kept = ledger.ModTime()
+			}
 			homes = append(homes, h)
 		}
 	}
+	slices.SortStableFunc(homes, func(a, b home) int { return b.kept.Compare(a.kept) })
 	return homes, nil
 }
 

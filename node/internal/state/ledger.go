@@ -71,7 +71,7 @@ func (l *Ledger) open() error {
 		return err
 	}
 	if err := checkPages(file, l.file.Size()); err != nil {
-		return fmt.Errorf("%w: %w", ErrDamaged, err)
+		return fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	return l.guard(func() error {
 		if l.db, err = openBolt(l.path); err != nil {
@@ -88,7 +88,7 @@ func openBolt(path string) (*bolt.DB, error) {
 func checkTables(tx *bolt.Tx) (err error) {
 	for flaw := range tx.Check() { // to the end, or its goroutine would outlive tx
 		if err == nil {
-			err = fmt.Errorf("%w: %.100s", ErrDamaged, flaw.Error())
+			err = fmt.Errorf("%w: %.100s", errDamaged, flaw.Error())
 		}
 	}
 	if err != nil {
@@ -96,7 +96,7 @@ func checkTables(tx *bolt.Tx) (err error) {
 	}
 	switch format := tx.Bucket([]byte(formatBucket)); {
 	case format == nil || format.Sequence() == 0:
-		return fmt.Errorf("%w: it names no format", ErrDamaged)
+		return fmt.Errorf("%w: it names no format", errDamaged)
 	case format.Sequence() > ledgerVersion:
 		return newer(format.Sequence(), ledgerVersion)
 	}
@@ -124,19 +124,19 @@ func (l *Ledger) Each(table Table, take func(key kbucket.ID, value []byte) (ok b
 func each(tx *bolt.Tx, table Table, take func(kbucket.ID, []byte) bool) error {
 	bucket, count := tx.Bucket([]byte(table)), uint64(0)
 	if bucket == nil {
-		return fmt.Errorf("%w: its %s are missing", ErrDamaged, table)
+		return fmt.Errorf("%w: its %s are missing", errDamaged, table)
 	}
 	err := bucket.ForEach(func(key, sealed []byte) error {
 		count++
 		end := len(sealed) - sealSize
 		if len(key) != len(kbucket.ID{}) || end < 0 || binary.BigEndian.Uint32(sealed[end:]) != seal(key, sealed[:end]) ||
 			!take(kbucket.ID(key), sealed[:end]) {
-			return fmt.Errorf("%w: record %d of its %s fails its check", ErrDamaged, count, table)
+			return fmt.Errorf("%w: record %d of its %s fails its check", errDamaged, count, table)
 		}
 		return nil
 	})
 	if err == nil && count != bucket.Sequence() {
-		return fmt.Errorf("%w: it has %d of its %d %s", ErrDamaged, count, bucket.Sequence(), table)
+		return fmt.Errorf("%w: it has %d of its %d %s", errDamaged, count, bucket.Sequence(), table)
 	}
 	return err
 }
@@ -153,7 +153,7 @@ func (l *Ledger) guard(f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			l.db, err = nil, fmt.Errorf("%w: %.100s", ErrDamaged, fmt.Sprint(cause))
+			l.db, err = nil, fmt.Errorf("%w: %.100s", errDamaged, fmt.Sprint(cause))
 		}
 	}()
 	return f()
@@ -164,9 +164,9 @@ func (l *Ledger) advise(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, ErrNewer):
+	case errors.Is(err, errNewer):
 		return fmt.Errorf("%s %w, and has been left as it is; run that release, or use another state folder", l.path, err)
-	case errors.Is(err, ErrDamaged):
+	case errors.Is(err, errDamaged):
 		return fmt.Errorf("%s %w. It holds this node's announcements and items, and has been left as it is; "+
 			"restore it from a backup, or move it away and publish them again", l.path, err)
 	}

@@ -99,7 +99,7 @@ func TestLedgerThatLoopsIsRefused(t *testing.T) {
 			copy(page[pageHeader+8:], page[:8]) // its first child is itself
 		}
 	}
-	if _, err := openUntouched(t, path, file); !errors.Is(err, ErrDamaged) {
+	if _, err := openUntouched(t, path, file); !errors.Is(err, errDamaged) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -114,7 +114,7 @@ func TestNewerLedgerIsRefused(t *testing.T) {
 	must(t, db.Close())
 	file, err := os.ReadFile(path)
 	must(t, err)
-	if _, err := openUntouched(t, path, file); !errors.Is(err, ErrNewer) {
+	if _, err := openUntouched(t, path, file); !errors.Is(err, errNewer) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -129,7 +129,7 @@ func TestLedgerCutShortWhileOpen(t *testing.T) {
 	must(t, os.Truncate(path, 0))
 	for range 2 {
 		err := l.Write([]Change{{Announcements, kbucket.ID{1}, []byte{1}}}, func() { t.Error("acknowledged") })
-		if !errors.Is(err, ErrDamaged) {
+		if !errors.Is(err, errDamaged) {
 			t.Errorf("got %v", err)
 		}
 	}

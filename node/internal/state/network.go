@@ -115,13 +115,13 @@ func parseDescription(r io.Reader) (d description, err error) {
 	case d.Version > descriptionVersion:
 		return description{}, newer(uint64(d.Version), descriptionVersion)
 	case err != nil || d.Version != descriptionVersion:
-		return description{}, ErrDamaged
+		return description{}, errDamaged
 	}
 	return d, nil
 }
 
 func newer(found, known uint64) error {
-	return fmt.Errorf("%w (its format is %d, and this release reads %d)", ErrNewer, found, known)
+	return fmt.Errorf("%w (its format is %d, and this release reads %d)", errNewer, found, known)
 }
 
 func writeDescription(dir string, d description) error {

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twinkad/twinkad/kbucket"
 )
@@ -98,12 +100,82 @@ func TestLedgerIsFoundAgainAfterAWrongTurn(t *testing.T) {
 	}
 }
 
+// serveAndKeep runs a serving node that keeps value under each key, and returns
+// what it found at its start.
+func serveAndKeep(t *testing.T, root, network, value string, keys ...byte) (found content, stranded string) {
+	t.Helper()
+	f, err := Serve(root, parseNetwork(network))
+	must(t, err)
+	found, err = read(f.Ledger)
+	must(t, err)
+	for _, key := range keys {
+		must(t, f.Ledger.Write([]Change{{Announcements, kbucket.ID{key}, []byte(value)}}, func() {}))
+	}
+	must(t, f.Close())
+	// Time passes, however coarse the file system's clock.
+	homes, err := listHomes(root)
+	must(t, err)
+	for _, h := range homes {
+		if h.hasLedger() {
+			must(t, os.Chtimes(h.ledgerPath(), time.Time{}, h.kept.Add(-time.Hour)))
+		}
+	}
+	return found, strings.Join(f.Stranded(), "; ")
+}
+
+func TestOneStartWithBothMarksReunitesTwoLedgers(t *testing.T) {
+	for kind, wayBack := range map[string]string{"public": "bootstrap host a2", "private": "bootstrap host a2", "keyed": "key a2"} {
+		for _, renamed := range []string{" b", " c", " d", " e"} { // whichever way the folders' names sort
+			root := t.TempDir()
+			serveAndKeep(t, root, kind+" a1 a2", "old", 1, 2)
+			serveAndKeep(t, root, kind+renamed, "new", 2, 3)
+			if found, stranded := serveAndKeep(t, root, kind+renamed, ""); len(found) != 2 || !strings.Contains(stranded, wayBack) {
+				t.Errorf("%s, renamed: it has %v, and names %q", kind, found, stranded)
+			}
+			want := content{{1}: "old", {2}: "new", {3}: "new"}
+			for _, marks := range []string{renamed + " a2", renamed, " a1"} {
+				if found, stranded := serveAndKeep(t, root, kind+marks, ""); !maps.Equal(found, want) || stranded != "" {
+					t.Errorf("%s: it has %v, and names %q", kind+marks, found, stranded)
+				}
+			}
+		}
+	}
+}
+
+func TestOtherNetworksLedgersAreNeverTakenIn(t *testing.T) {
+	for _, runs := range [][3]string{
+		{"private a", "public a", "public a b"},
+		{"keyed a", "private a", "private a"},
+		{"private a", "private", "private a"},
+		{"private 10.1.0.0/16", "private 10.2.0.0/16", "private"},
+	} {
+		root := t.TempDir()
+		serveAndKeep(t, root, runs[0], "first", 1)
+		serveAndKeep(t, root, runs[1], "second", 2)
+		if found, _ := serveAndKeep(t, root, runs[2], ""); len(found) != 1 {
+			t.Errorf("%q: the last has %v", runs, found)
+		}
+	}
+}
+
+func TestADamagedLedgerIsNotTakenInOrRemoved(t *testing.T) {
+	root := t.TempDir()
+	path := filepath.Join(use(t, root, "private a"), ledgerName)
+	must(t, os.WriteFile(path, []byte("junk"), 0o600))
+	must(t, os.Chtimes(path, time.Time{}, time.Unix(1, 0)))
+	serveAndKeep(t, root, "private b", "new", 1)
+	_, err := Serve(root, parseNetwork("private a b"))
+	if after, _ := os.ReadFile(path); !errors.Is(err, errDamaged) || string(after) != "junk" {
+		t.Errorf("got %v, and left %q", err, after)
+	}
+}
+
 func TestNewerDescriptionIsRefused(t *testing.T) {
 	root := t.TempDir()
 	path, newer := filepath.Join(use(t, root, "private a"), descriptionName), []byte(`{"version": 2, "marks": 7}`)
 	must(t, os.WriteFile(path, newer, 0o600))
 	_, err := Serve(root, parseNetwork("private a"))
-	if after, _ := os.ReadFile(path); !errors.Is(err, ErrNewer) || !bytes.Equal(after, newer) {
+	if after, _ := os.ReadFile(path); !errors.Is(err, errNewer) || !bytes.Equal(after, newer) {
 		t.Errorf("got %v, and left %s", err, after)
 	}
 	use(t, root, "private b") // the refusal has let go of the lock

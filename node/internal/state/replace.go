@@ -12,8 +12,6 @@ import (
 // that of a process that was killed.
 const abandonedAfter = time.Minute
 
-var errLocked = errors.New("locked")
-
 // replace has write fill a draft, which only its owner can read, and puts that
 // in the place of path. So a reader sees the old file or the new, and needs no
 // lock. If durable, the same holds after a power cut.

@@ -1,0 +1,89 @@
+package state
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/twinkad/twinkad/kbucket"
+)
+
+// A node whose marks are all replaced at once cannot tell a network that has
+// been renamed from another, so it leaves its ledger behind. The operator says
+// that they are one by starting it with a mark of each.
+
+// Stranded names the ledgers that may have been left behind, each with a mark
+// that leads back to it: those of this kind of network, or of any kind while
+// this network has none.
+func (f *Folder) Stranded() (ledgers []string) {
+	for _, h := range f.others {
+		if h.hasLedger() && (h.Kind == f.current.Kind || !f.home.hasLedger()) {
+			ledgers = append(ledgers, h.ledgerPath()+h.wayBack())
+		}
+	}
+	return ledgers
+}
+
+func (h home) wayBack() string {
+	if len(h.Marks) == 0 {
+		return "" // its description is lost
+	}
+	switch mark := h.Marks[len(h.Marks)-1]; {
+	case h.Kind == Keyed:
+		return fmt.Sprintf(" (keyed, with the key %s)", mark)
+	case mark == founded:
+		return fmt.Sprintf(" (%s, with no bootstrap host)", h.Kind)
+	default:
+		return fmt.Sprintf(" (%s, with the bootstrap host %s)", h.Kind, mark)
+	}
+}
+
+// reunite takes in the other ledgers that the configuration means. Two networks
+// that their ranges keep apart stay so, even if this run may talk to both.
+func (f *Folder) reunite() error {
+	for i, h := range f.others {
+		if h.claim(f.current, true) != keeping || !h.overlaps(f.home.Network) {
+			continue
+		}
+		if errors.Is(h.err, errNewer) {
+			return h.tooNew()
+		}
+		if err := f.Follow(h.extended(f.current)); err != nil {
+			return err
+		}
+		if err := f.Ledger.absorb(h.ledgerPath()); err != nil {
+			return err
+		}
+		f.others[i].kept = time.Time{}
+	}
+	return nil
+}
+
+// absorb moves in the records of the ledger at path. Where both have one, that
+// of l stands. A crash leaves the file, and the next start does it again.
+func (l *Ledger) absorb(path string) error {
+	other, err := openLedger(path)
+	if err != nil {
+		return err
+	}
+	var changes []Change // of which the last for each key counts
+	for _, ledger := range []*Ledger{other, l} {
+		for _, table := range tables() {
+			err = errors.Join(err, ledger.Each(table, func(key kbucket.ID, value []byte) bool {
+				changes = append(changes, Change{table, key, bytes.Clone(value)})
+				return true
+			}))
+		}
+	}
+	if err := errors.Join(err, other.close()); err != nil {
+		return err
+	}
+	if err := l.Write(changes, func() {}); err != nil {
+		return err
+	}
+	// A power cut must not bring the file back, and with it what is withdrawn from now on.
+	return errors.Join(os.Remove(path), syncDir(filepath.Dir(path)))
+}
