@@ -1,9 +1,9 @@
 package tracker
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"net/netip"
 	"time"
 
 	"github.com/twinkad/twinkad/kbucket"
@@ -51,36 +51,35 @@ type answer struct {
 
 // A pending announce has been taken in, and would do well to wait for a walk.
 type pending struct {
-	client *client
-	walk   *walk
+	listing
+	walk walk
 }
 
 // announce takes q in. It fills in a, with no allocation for a known client,
 // unless it returns a pending for [registry.await] or [registry.answerNow].
-func (r *registry) announce(q *announce, now time.Time, a *answer) (*pending, error) {
+func (r *registry) announce(q *announce, now time.Time, a *answer) (_ *pending, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	who := peer{r.identify(q.origin, now), q.port}
-	c := r.swarms[q.infoHash].client(who)
+	who, s := newPeer(r.identify(q.origin, now), q.port), r.swarms[q.infoHash]
+	c := s.client(who)
 	if c == nil {
-		var err error
-		if c, err = r.enrol(q.infoHash, who); err != nil {
+		if s, c, err = r.enrol(q.infoHash, who); err != nil {
 			return nil, err
 		}
 	}
-	s, newcomer := c.swarm, !c.listed()
-	r.heard(c, q.role(), now)
+	newcomer, stale := !c.listed(), r.moment(now) >= s.stale
+	r.heard(s, c, q.role(), now)
 	switch {
 	case q.stopped:
 		a.interval = r.interval
 		a.seeds, a.leechers = s.size()
 		return nil, nil
-	case newcomer && (s.others() < fewPeers || now.Sub(s.walked) > r.fresh):
-		return &pending{c, r.walkAfter(c)}, nil
-	case now.Sub(s.walked) > r.fresh:
-		return &pending{c, r.anyWalk(s)}, nil
+	case newcomer && (stale || s.others(c) < fewPeers):
+		return &pending{listing{s, who}, r.nextWalk(s)}, nil
+	case stale:
+		return &pending{listing{s, who}, r.anyWalk(s)}, nil
 	}
-	return nil, r.answer(q, c, a)
+	return nil, r.answer(q, s, c, a)
 }
 
 func (q *announce) role() role {
@@ -95,17 +94,17 @@ func (q *announce) role() role {
 
 // await answers q when its walk ends, or sooner if there are peers.
 func (r *registry) await(ctx context.Context, q *announce, p *pending, a *answer) error {
-	tick := time.NewTicker(gather)
-	defer tick.Stop()
+	ticker := time.NewTicker(gather)
+	defer ticker.Stop()
 waiting:
 	for range patience / gather {
 		select {
-		case <-p.walk.done:
+		case <-p.walk:
 			break waiting
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-tick.C:
-			if r.hasCompany(p.client) {
+		case <-ticker.C:
+			if r.hasCompany(p.listing) {
 				break waiting
 			}
 		}
@@ -113,26 +112,26 @@ waiting:
 	return r.answerNow(q, p, a)
 }
 
-func (r *registry) hasCompany(c *client) bool {
+func (r *registry) hasCompany(l listing) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return c.swarm.others() > 0
+	return l.swarm.others(l.swarm.client(l.who)) > 0
 }
 
 func (r *registry) answerNow(q *announce, p *pending, a *answer) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.answer(q, p.client, a)
+	return r.answer(q, p.swarm, p.swarm.client(p.who), a)
 }
 
 // answer fails only if there is nobody to tell of, and the network is to blame.
-func (r *registry) answer(q *announce, c *client, a *answer) error {
-	s := c.swarm
-	alone := s.others() <= 0
-	if err := cmp.Or(s.err, c.err); err != nil && alone {
-		return err
+// The asker is nil if it has stopped while it waited, and been forgotten.
+func (r *registry) answer(q *announce, s *swarm, asker *client, a *answer) error {
+	alone := s.others(asker) == 0
+	if alone && (s.walkFailed || s.writeFailed) {
+		return r.failure
 	}
-	if a.interval = r.interval; alone && !q.seed || s.walked.IsZero() {
+	if a.interval = r.interval; alone && !q.seed || s.stale == 0 {
 		a.interval = shortInterval
 	}
 	a.seeds, a.leechers = s.size()
@@ -140,11 +139,11 @@ func (r *registry) answer(q *announce, c *client, a *answer) error {
 		if want == 0 {
 			continue
 		}
-		d := draw{family: kbucket.Family(f), clients: s.clients[f], found: s.found[f], self: s.place(c.peer, kbucket.Family(f))}
-		if d.fromHere = s.fromHere; d.fromHere > 0 {
-			d.here = r.host.addrFor(q.origin, d.family)
+		var here netip.Addr
+		if s.inGroup[thisHost] > 0 {
+			here = r.host.addrFor(q.origin, kbucket.Family(f))
 		}
-		a.peers[f] = d.appendTo(a.peers[f], want)
+		a.peers[f] = s.draw(a.peers[f], want, kbucket.Family(f), asker, here)
 	}
 	return nil
 }

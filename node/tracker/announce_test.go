@@ -3,6 +3,7 @@ package tracker
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -143,7 +144,7 @@ func TestAListingLastsAsLongAsItsClient(t *testing.T) {
 		wantPeers(t, b.listed())
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		if left := a.clients + len(a.swarms) + len(a.shares); left > 0 {
+		if left := a.clients + a.found + len(a.swarms) + len(a.shares); left > 0 {
 			t.Errorf("%d entries are left in the tables", left)
 		}
 	})
@@ -234,6 +235,36 @@ func TestEveryTableHasALimit(t *testing.T) {
 			if r := a.get(clientIP(0), fmt.Sprintf("/scrape?info_hash=%020d", n)); r.Failure != "" || len(a.counts) > 2 {
 				t.Errorf("with %d counts kept, got %+v", len(a.counts), r)
 			}
+		}
+		time.Sleep(a.clientLife + longestRest)
+		if r := a.get(clientIP(0), announceTarget(fmt.Sprintf("%020d", 2), 7000, "")); r.Failure != "" {
+			t.Errorf("once the clients have expired, got %+v", r)
+		}
+	})
+}
+
+func TestPastItsLimitOfFoundPeersALookupKeepsAFew(t *testing.T) {
+	onLAN(t, keyed(), func(t *testing.T, _ *lan, a, b site) {
+		b.limits.found = 25
+		for i, want := range []int{20, fewFound, fewFound} {
+			torrent := fmt.Sprintf("%020d", i)
+			for n := range 20 {
+				a.get(clientIP(n), announceTarget(torrent, 7000, ""))
+			}
+			time.Sleep(time.Second)
+			if got := b.get(clientIP(20), announceTarget(torrent, 7000, "")).peers(); len(got) != want {
+				t.Errorf("torrent %d has %d peers, want %d", i, len(got), want)
+			}
+		}
+		// One that was found becomes a client here, and is counted once.
+		if got := b.get(clientIP(0), announceTarget(fmt.Sprintf("%020d", 0), 7000, "")).peers(); len(slices.Compact(got)) != 20 || len(got) != 20 {
+			t.Errorf("got %q", got)
+		}
+		time.Sleep(b.clientLife + longestRest)
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.found != 0 {
+			t.Errorf("with no torrents, it counts %d peers", b.found)
 		}
 	})
 }

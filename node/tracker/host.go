@@ -60,6 +60,14 @@ func (h *host) listedAs(ip netip.Addr) bool {
 	return slices.Contains(h.Addrs[:], ip) || !h.confined && h.has(ip)
 }
 
+// aliases returns the addresses that a lookup may find a client's host under.
+func (h *host) aliases(client netip.Addr) []netip.Addr {
+	if client.IsValid() {
+		return []netip.Addr{client}
+	}
+	return slices.DeleteFunc(slices.Clone(h.addrs), func(ip netip.Addr) bool { return !ip.IsValid() || !h.listedAs(ip) })
+}
+
 // identify returns whose request this is: another host's address, or the zero
 // Addr for this host.
 func (h *host) identify(o origin) netip.Addr {

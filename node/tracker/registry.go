@@ -2,9 +2,7 @@ package tracker
 
 import (
 	"context"
-	"maps"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
@@ -43,40 +41,52 @@ func cadenceFor(terms node.Terms) cadence {
 }
 
 // limits bound the registry's tables.
-type limits struct{ swarms, clients, perSwarm, perHost, counts int }
+type limits struct{ swarms, clients, perSwarm, perHost, found, counts int }
 
-// defaultLimits are several times what the largest seedbox runs.
+// defaultLimits are several times what the largest seedbox runs. BenchmarkMemory
+// weighs them, for docs/tracker.md.
 func defaultLimits() limits {
-	return limits{swarms: 100_000, clients: 500_000, perSwarm: 20_000, perHost: 25_000, counts: 100_000}
+	return limits{swarms: 100_000, clients: 500_000, perSwarm: 20_000, perHost: 25_000, found: 500_000, counts: 100_000}
 }
 
 // A registry is the tracker without its protocols: who has announced here, and
 // what the network last said about their torrents.
 type registry struct {
 	cadence
-	node *node.Node
-	life context.Context
-	end  context.CancelCauseFunc
+	node    *node.Node
+	started time.Time
+	life    context.Context
+	end     context.CancelCauseFunc
 
-	writes, walks, scrapes pool
+	writes   pool[listing]
+	walks    pool[*swarm]
+	scrapes  pool[*count]
+	sweeping sync.WaitGroup
 
-	mu      sync.Mutex // guards what follows, and every client, swarm and count
-	limits  limits
-	host    host
-	clients int
-	swarms  map[node.ID]*swarm
-	counts  map[node.ID]*count
-	shares  map[netip.Addr]int // clients, by account
+	mu             sync.Mutex // guards what follows, and every client, swarm and count
+	limits         limits
+	host           host
+	swarms         map[node.ID]*swarm
+	clients, found int // in all swarms
+	shares         map[account]int32
+	counts         map[node.ID]*count
+	// failure is the network's latest. It is told of whichever torrent has met
+	// with one, since an outage would leave a copy with each.
+	failure error
 }
 
 func newRegistry(n *node.Node) *registry {
+	now := time.Now()
 	r := &registry{
-		node: n, limits: defaultLimits(), host: survey(n, time.Now()),
-		swarms: map[node.ID]*swarm{}, counts: map[node.ID]*count{}, shares: map[netip.Addr]int{},
+		node: n, started: now, limits: defaultLimits(), host: survey(n, now),
+		swarms: map[node.ID]*swarm{}, counts: map[node.ID]*count{}, shares: map[account]int32{},
 	}
 	r.cadence = cadenceFor(r.host.Terms)
-	r.writes.idle, r.walks.idle, r.scrapes.idle = r.atOnce, r.atOnce, r.atOnce
+	r.writes = pool[listing]{run: r.write, idle: r.atOnce}
+	r.walks = pool[*swarm]{run: r.walk, idle: r.atOnce}
+	r.scrapes = pool[*count]{run: r.take, idle: r.atOnce}
 	r.life, r.end = context.WithCancelCause(context.Background())
+	r.sweeping.Go(r.keepSweeping)
 	return r
 }
 
@@ -88,17 +98,19 @@ func (r *registry) identify(o origin, now time.Time) netip.Addr {
 	return r.host.identify(o)
 }
 
+// failed notes how an operation on the network has ended.
+func (r *registry) failed(err error) bool {
+	if err != nil {
+		r.failure = err
+	}
+	return err != nil
+}
+
 // close leaves the listings to expire, since the clients may well live on.
 func (r *registry) close() {
 	r.end(node.ErrClosed)
+	r.sweeping.Wait()
 	r.writes.close()
 	r.walks.close()
 	r.scrapes.close()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, s := range r.swarms {
-		for _, c := range slices.AppendSeq(slices.Concat(s.owners[:]...), maps.Values(s.stopped)) {
-			c.timer.Stop()
-		}
-	}
 }

@@ -27,11 +27,11 @@ type size struct {
 
 // A count is what the network last said of a torrent's size.
 type count struct {
-	size
-	infoHash node.ID
-	taken    time.Time     // zero until one has succeeded
-	err      error         // of the last
-	underWay chan struct{} // nil if none is
+	seeds, leechers int32
+	infoHash        node.ID
+	stale           moment        // when it is too old, or zero until one has succeeded
+	failed          bool          // the last one
+	underWay        chan struct{} // nil if none is
 }
 
 // A scrape is a request that has been taken in.
@@ -53,12 +53,12 @@ func (r *registry) scrape(from origin, hashes []node.ID, now time.Time) (s scrap
 			if len(r.counts) >= r.limits.counts && !r.evictCount() {
 				return s, errTooManyCounts
 			}
-			c = &count{infoHash: hash, err: errCounting}
+			c = &count{infoHash: hash}
 			r.counts[hash] = c
 		}
-		if c.underWay == nil && now.Sub(c.taken) > r.fresh {
+		if c.underWay == nil && r.moment(now) >= c.stale {
 			c.underWay = make(chan struct{})
-			r.scrapes.submit(func() { r.take(c) })
+			r.scrapes.submit(c)
 		}
 		if s.counts = append(s.counts, c); c.underWay != nil {
 			s.underWay = append(s.underWay, c.underWay)
@@ -86,10 +86,10 @@ func (r *registry) take(c *count) {
 	got, err := r.node.Scrape(r.life, c.infoHash)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if c.err = err; err == nil {
-		c.size, c.taken = size{Seeds: got.Seeds, Leechers: got.Leechers}, time.Now()
+	if c.failed = r.failed(err); err == nil {
+		c.seeds, c.leechers, c.stale = int32(got.Seeds), int32(got.Leechers), r.moment(time.Now().Add(r.fresh))
 		if s := r.swarms[c.infoHash]; s != nil {
-			s.scrapedSeeds = c.Seeds
+			s.scrapedSeeds = c.seeds
 		}
 	}
 	close(c.underWay)
@@ -115,14 +115,17 @@ func (r *registry) sizes(s scrape) ([]size, error) {
 	defer r.mu.Unlock()
 	sizes := make([]size, len(s.counts))
 	for i, c := range s.counts {
-		if c.taken.IsZero() {
-			return nil, c.err
+		if c.stale == 0 && c.failed {
+			return nil, r.failure
+		} else if c.stale == 0 {
+			return nil, errCounting
 		}
 		// The network counts addresses, not clients, and may not have the newest yet.
-		sizes[i] = c.size
+		seeds, leechers := c.seeds, c.leechers
 		if here := r.swarms[c.infoHash]; here != nil {
-			sizes[i].Seeds, sizes[i].Leechers = max(c.Seeds, here.seeds), max(c.Leechers, here.listed-here.seeds)
+			seeds, leechers = max(seeds, here.inRole[seed]), max(leechers, here.inRole[leecher])
 		}
+		sizes[i] = size{Seeds: int(seeds), Leechers: int(leechers)}
 	}
 	return sizes, nil
 }

@@ -1,8 +1,10 @@
 package tracker
 
 import (
+	"math/rand/v2"
+	"net/netip"
 	"slices"
-	"time"
+	"sort"
 
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/node"
@@ -10,98 +12,126 @@ import (
 
 // A swarm is a torrent that has clients here.
 type swarm struct {
-	// clients are those listed here, and found are the last walk's other peers.
-	clients, found roster
-	// owners has the client at each place of clients. One on this host is in both families.
-	owners [2][]*client
-	// listed counts the clients; seeds and fromHere, those of them that are so.
-	listed, seeds, fromHere int
+	// clients are in order, and so by group. A pointer to one is good only until
+	// the registry's lock is let go.
+	clients []client
+	inGroup [thisHost + 1]int32
+	inRole  [seed + 1]int32
+	// found are the last walk's other peers.
+	found roster
 	// scrapedSeeds is the last scrape's count. A lookup cannot tell a seed.
-	scrapedSeeds int
-
-	walked time.Time // when a walk last succeeded
-	err    error     // of the last walk
-	// walking is under way, and next begins when that has ended.
-	walking, next *walk
+	scrapedSeeds int32
+	// stale is when the last walk that succeeded is too old, or zero without one.
+	stale moment
 
 	infoHash node.ID
-	// stopped are remembered while the network may still list them.
-	stopped map[peer]*client
+	// writes counts those in hand. written, if a walk waits, is closed when there are none.
+	writes  int32
+	written chan struct{}
+	// walking is under way, and next begins when that has ended.
+	walking, next           walk
+	walkFailed, writeFailed bool // the last of each
 }
 
-func (s *swarm) members() int { return s.listed + len(s.stopped) }
-
-// others counts the peers that a listed client can be told of.
-func (s *swarm) others() int { return s.listed - 1 + s.found.len() }
-
-// size counts as a leecher every peer that is not known to be a seed.
-func (s *swarm) size() (seeds, leechers int) {
-	elsewhere := s.found.len()
-	seeds = min(max(s.seeds, s.scrapedSeeds), s.seeds+elsewhere)
-	return seeds, s.listed + elsewhere - seeds
-}
-
-// place returns where who is among a family's clients, or -1.
-func (s *swarm) place(who peer, f kbucket.Family) int {
-	if entry := who.entry(f); entry.IsValid() {
-		if place, found := s.clients.search(entry); found {
-			return place
-		}
-	}
-	return -1
+func (s *swarm) search(who peer) (place int, found bool) {
+	return sort.Find(len(s.clients), func(i int) int { return who.compare(&s.clients[i].peer) })
 }
 
 // client returns nil for a stranger, and for anyone if s is nil.
 func (s *swarm) client(who peer) *client {
-	if s == nil {
-		return nil
-	}
-	for f, owners := range &s.owners {
-		if place := s.place(who, kbucket.Family(f)); place >= 0 {
-			return owners[place]
+	if s != nil {
+		if place, found := s.search(who); found {
+			return &s.clients[place]
 		}
 	}
-	return s.stopped[who]
+	return nil
 }
 
-// add files c by its role, which must not change until it is removed.
-func (s *swarm) add(c *client) {
-	if !c.listed() {
-		if s.stopped == nil {
-			s.stopped = map[peer]*client{}
-		}
-		s.stopped[c.peer] = c
-		return
-	}
-	for f := range s.owners {
-		if entry := c.entry(kbucket.Family(f)); entry.IsValid() {
-			s.owners[f] = slices.Insert(s.owners[f], s.clients.add(entry), c)
-		}
-	}
-	s.tally(c, 1)
+// add takes a stranger, as absent.
+func (s *swarm) add(who peer) *client {
+	place, _ := s.search(who)
+	s.clients = slices.Insert(s.clients, place, client{peer: who})
+	s.inGroup[who.group()]++
+	s.inRole[absent]++
+	return &s.clients[place]
 }
 
-func (s *swarm) remove(c *client) {
-	if !c.listed() {
-		if delete(s.stopped, c.peer); len(s.stopped) == 0 {
-			s.stopped = nil // an empty map is larger than the rest of a small swarm
-		}
-		return
-	}
-	for f := range s.owners {
-		if entry := c.entry(kbucket.Family(f)); entry.IsValid() {
-			place := s.clients.remove(entry)
-			s.owners[f] = slices.Delete(s.owners[f], place, place+1)
-		}
-	}
-	s.tally(c, -1)
+func (s *swarm) setRole(c *client, as role) {
+	s.inRole[c.role]--
+	c.role = as
+	s.inRole[as]++
 }
 
-func (s *swarm) tally(c *client, step int) {
-	if s.listed += step; c.role == seed {
-		s.seeds += step
+// keep drops the clients that wanted does not want, and gives their memory back.
+func (s *swarm) keep(wanted func(*client) bool) {
+	kept := s.clients[:0]
+	for i := range s.clients {
+		if c := &s.clients[i]; wanted(c) {
+			kept = append(kept, *c)
+		} else {
+			s.inGroup[c.group()]--
+			s.inRole[c.role]--
+		}
 	}
-	if !c.host.IsValid() {
-		s.fromHere += step
+	if s.clients = kept; len(kept) < cap(kept)/2 {
+		s.clients = append([]client(nil), kept...)
 	}
+}
+
+func (s *swarm) group(g group) []client {
+	var start int32
+	for _, n := range s.inGroup[:g] {
+		start += n
+	}
+	return s.clients[start:][:s.inGroup[g]]
+}
+
+// others counts the peers that c, which may be nil, can be told of.
+func (s *swarm) others(c *client) int {
+	all := int(s.inRole[leecher]+s.inRole[seed]) + s.found.len()
+	if c != nil && c.listed() {
+		return all - 1
+	}
+	return all
+}
+
+// size counts as a leecher every peer that is not known to be a seed.
+func (s *swarm) size() (seeds, leechers int) {
+	here := int(s.inRole[seed])
+	seeds = min(max(here, int(s.scrapedSeeds)), here+s.found.len())
+	return seeds, s.others(nil) - seeds
+}
+
+// draw appends up to want peers of a family, other than asker. Clients on this
+// host are given with the IP here, or without one left out. It reads them all
+// as one ring from a random place, so that no peer is favoured.
+func (s *swarm) draw(dst []byte, want int, f kbucket.Family, asker *client, here netip.Addr) []byte {
+	remote, local, size := s.group(group(f)), s.group(thisHost), f.AddrSize()
+	if !here.IsValid() {
+		local = nil
+	}
+	clients := len(remote) + len(local)
+	total, end := clients+len(s.found[f])/size, len(dst)+want*size
+	if total == 0 {
+		return dst
+	}
+	for at, unread := rand.N(total), total; unread > 0 && len(dst) < end; unread-- {
+		switch {
+		case at < len(remote):
+			if c := &remote[at]; c != asker && c.listed() {
+				dst = append(dst, c.peer[1:][:size]...)
+			}
+		case at < clients:
+			if c := &local[at-len(remote)]; c != asker && c.listed() {
+				_, port := c.addr()
+				dst = kbucket.AppendAddr(dst, netip.AddrPortFrom(here, port))
+			}
+		default:
+			dst = append(dst, s.found[f][(at-clients)*size:][:size]...)
+		}
+		if at++; at == total {
+			at = 0
+		}
+	}
+	return dst
 }

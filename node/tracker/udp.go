@@ -108,7 +108,6 @@ func (h header) failure(dst []byte, err error) []byte {
 type udpFront struct {
 	*registry
 	platform platform.Platform
-	started  time.Time
 	key      [2]uint64
 	waiting  *semaphore.Weighted
 
@@ -120,7 +119,7 @@ func newUDPFront(r *registry, p platform.Platform) *udpFront {
 	seed := p.Seed()
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(seed[8*i:]) }
 	return &udpFront{
-		registry: r, platform: p, started: time.Now(), waiting: semaphore.NewWeighted(maxWaiting),
+		registry: r, platform: p, waiting: semaphore.NewWeighted(maxWaiting),
 		key: [2]uint64{word(0), word(1)}, limiter: pace.NewLimiter([2]uint64{word(2), word(3)}),
 	}
 }

@@ -187,7 +187,7 @@ func FuzzUDPRequest(f *testing.F) {
 	f.Add([]byte("d1:y1:qe"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		d := datagram("fd29::7", data)
-		if reply := newUDPFront(nil, new(udpSite)).handle(&d, time.Now()); len(reply) > len(data) {
+		if reply := newUDPFront(&registry{started: time.Now()}, new(udpSite)).handle(&d, time.Now()); len(reply) > len(data) {
 			t.Errorf("a stranger got %q", reply)
 		}
 		if _, ok := parseHeader(data); !ok {

@@ -8,37 +8,31 @@ import (
 const (
 	// maxFound ends a walk early: it fills the largest answer.
 	maxFound = maxWant
-	// headStart is how long a walk waits for a newcomer's listing to be stored.
+	// fewFound does so while the tracker has its limit of found peers. A client
+	// reaches the rest through them.
+	fewFound = 2 * fewPeers
+	// headStart is how long a walk waits for its swarm's listings to be stored.
 	// Of two clients that arrive at once on different nodes, one then finds the
 	// other. A write that takes longer has reached the holders that are near.
 	headStart = 50 * time.Millisecond
 )
 
-// A walk is one lookup, shared by all who wait for it.
-type walk struct {
-	after <-chan struct{} // the write that it gives a head start, if any
-	done  chan struct{}
-}
+// A walk is one lookup, shared by all who wait for it to be closed.
+type walk chan struct{}
 
 // anyWalk returns the swarm's walk that will end first.
-func (r *registry) anyWalk(s *swarm) *walk {
+func (r *registry) anyWalk(s *swarm) walk {
 	if s.walking != nil {
 		return s.walking
 	}
 	return r.nextWalk(s)
 }
 
-// walkAfter returns a walk that has not begun, and will follow c's write.
-func (r *registry) walkAfter(c *client) *walk {
-	w := r.nextWalk(c.swarm)
-	w.after = c.writing
-	return w
-}
-
-func (r *registry) nextWalk(s *swarm) *walk {
+// nextWalk returns one that has not begun.
+func (r *registry) nextWalk(s *swarm) walk {
 	if s.next == nil {
-		if s.next = (&walk{done: make(chan struct{})}); s.walking == nil {
-			r.walks.submit(func() { r.walk(s) })
+		if s.next = make(walk); s.walking == nil {
+			r.walks.submit(s)
 		}
 	}
 	return s.next
@@ -47,13 +41,16 @@ func (r *registry) nextWalk(s *swarm) *walk {
 // walk carries out the swarm's next walk.
 func (r *registry) walk(s *swarm) {
 	r.mu.Lock()
-	w := s.next
-	s.walking, s.next = w, nil
+	s.walking, s.next = s.next, nil
+	if s.writes > 0 {
+		s.written = make(chan struct{})
+	}
+	written := s.written
 	r.mu.Unlock()
 
-	if w.after != nil {
+	if written != nil {
 		select {
-		case <-w.after:
+		case <-written:
 		case <-time.After(headStart):
 		}
 	}
@@ -61,15 +58,15 @@ func (r *registry) walk(s *swarm) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s.err = err; err == nil {
-		if s.walked = time.Now(); taken == 0 {
-			s.found = roster{}
+	if s.walkFailed = r.failed(err); err == nil {
+		if s.stale = r.moment(time.Now().Add(r.fresh)); taken == 0 {
+			r.dropFound(s)
 		}
 	}
-	if s.walking = nil; s.next != nil {
-		r.walks.submit(func() { r.walk(s) })
+	close(s.walking)
+	if s.walking, s.written = nil, nil; s.next != nil {
+		r.walks.submit(s)
 	}
-	close(w.done)
 }
 
 // lookUp has the peers that it finds replace those of the last walk.
@@ -81,21 +78,32 @@ func (r *registry) lookUp(s *swarm) (taken int, _ error) {
 		r.mu.Lock()
 		if !r.isClient(s, found.Addr) {
 			if taken++; taken == 1 {
-				s.found = roster{}
+				r.dropFound(s)
 			}
 			s.found.add(found.Addr)
+			r.found++
 		}
+		enough := r.foundEnough(taken)
 		r.mu.Unlock()
-		if taken == maxFound {
+		if enough {
 			break
 		}
 	}
 	return taken, nil
 }
 
+func (r *registry) foundEnough(taken int) bool {
+	return taken == maxFound || taken >= fewFound && r.found >= r.limits.found
+}
+
+func (r *registry) dropFound(s *swarm) {
+	r.found -= s.found.len()
+	s.found = roster{}
+}
+
 // isClient reports whether the tracker knows of a peer at first hand, which beats
-// the network's word: it is in the roster already, or it has stopped.
+// the network's word: it is listed here already, or it has stopped.
 func (r *registry) isClient(s *swarm, found netip.AddrPort) bool {
-	return s.client(peer{found.Addr(), found.Port()}) != nil ||
-		r.host.listedAs(found.Addr()) && s.client(peer{port: found.Port()}) != nil
+	return s.client(newPeer(found.Addr(), found.Port())) != nil ||
+		r.host.listedAs(found.Addr()) && s.client(newPeer(netip.Addr{}, found.Port())) != nil
 }
