@@ -90,7 +90,7 @@ func newCore(cfg Config, sockets []netip.AddrPort, seed [32]byte, now time.Time)
 	c.exchanges = exchanges{open: map[transaction]*exchange{}, expiry: c.alarms.New(c.expireExchanges)}
 	c.suspects = suspects{}
 	c.scheduler.admission = c.alarms.New(c.admit)
-	c.keeper = keeper{kept: map[ID]*kept{}, items: map[ID]*kept{}, period: renewalPeriod}
+	c.keeper = c.newKeeper()
 	c.seeds = newSeeds(cfg)
 	for i, addr := range sockets {
 		c.endpoints = append(c.endpoints, c.newEndpoint(i, addr))

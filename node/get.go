@@ -109,7 +109,7 @@ func (r *reading) readStore(c *core) {
 // holder has yet. Were the network to have lost it, an update would otherwise
 // take a lower seq, and be undone by the next round.
 func (r *reading) recall(c *core) {
-	if k := c.keeper.items[r.hash]; k != nil && k.item.Mutable() && k.item.Salt == r.ref.Salt {
+	if k := c.keeper.items.byKey[r.hash]; k != nil && k.item.Mutable() && k.item.Salt == r.ref.Salt {
 		r.newest = []version{{Copy: Copy{*k.item, c.endpoints[0].contact()}}}
 	}
 }

@@ -20,16 +20,6 @@ const (
 	// MaxOperations is how many calls may wait on a node at once. More are
 	// refused with [ErrLimit].
 	MaxOperations = 100_000
-	// maxRunning jobs keep a rate of some thousands busy on the internet.
-	maxRunning = 256
-	// maxUnjoined jobs run before anybody has answered: all go through the
-	// same few bootstrap nodes.
-	maxUnjoined = 4
-	// maxHeld jobs that pacing holds up show that more would only wait too.
-	maxHeld = 16
-	// jobCost is the queries set aside for a job as it starts, so that it is
-	// not held up halfway.
-	jobCost = 64
 	// maxYield is how long a join or a renewal that has begun gives way to callers.
 	maxYield = 30 * time.Second
 )
@@ -60,13 +50,12 @@ type job struct {
 	lane     lane
 	own      bool // the node's own background work, and no caller's
 
-	state    jobState
-	place    *list.Element // while queued
-	began    time.Time
-	alarm    *alarm.Alarm
-	sent     int
-	reserved int  // what is left of jobCost
-	held     bool // pacing refused a query in the last advance
+	state jobState
+	place *list.Element // while queued
+	began time.Time
+	alarm *alarm.Alarm
+	sent  int
+	held  bool // pacing refused a query in the last advance
 }
 
 func (c *core) newJob(priority pace.Priority, ended func(error)) *job {
@@ -92,10 +81,8 @@ func (j *job) submit(t task) {
 
 // run starts a task at once.
 func (j *job) run(t task) {
-	s := &j.scheduler
-	j.task, j.state, j.began, j.reserved = t, running, j.now, jobCost
-	s.running = append(s.running, j)
-	s.reserved += jobCost
+	j.task, j.state, j.began = t, running, j.now
+	j.scheduler.running = append(j.scheduler.running, j)
 	t.begin()
 	j.advance()
 }
@@ -106,7 +93,7 @@ func (j *job) advance() {
 	if j.state != running {
 		return
 	}
-	j.setHeld(false)
+	j.held = false
 	if wake := j.task.advance(); j.state == running {
 		j.alarm.SetBy(wake)
 	}
@@ -122,24 +109,11 @@ func (j *job) ask(e *endpoint, x exchange, m *krpc.Message) bool {
 	}
 	if retry := e.query(x, m, priority); !retry.IsZero() {
 		j.alarm.SetBy(retry)
-		j.setHeld(true)
+		j.held = true
 		return false
 	}
 	j.sent++
-	if j.reserved > 0 {
-		j.reserved--
-		j.scheduler.reserved--
-	}
 	return true
-}
-
-func (j *job) setHeld(held bool) {
-	if held && !j.held {
-		j.scheduler.held++
-	} else if !held && j.held {
-		j.scheduler.held--
-	}
-	j.held = held
 }
 
 // finish ends the job, in whatever state it is.
@@ -152,8 +126,6 @@ func (j *job) finish(err error) {
 	s.queue.remove(j)
 	if was == running {
 		j.alarm.Stop()
-		j.setHeld(false)
-		s.reserved -= j.reserved
 		s.running = slices.DeleteFunc(s.running, func(o *job) bool { return o == j })
 		s.admission.SetBy(j.now)
 	}

@@ -109,3 +109,51 @@ func TestRepliesThatCannotBeSentDoNotPauseQueries(t *testing.T) {
 		t.Errorf("a query was held back (%v): %+v", err, got)
 	}
 }
+
+func TestEveryKeptKeyLearnsOfAnOutageAndOfItsEnd(t *testing.T) {
+	s := newStage(t, 1, 3, node.Config{Private: true})
+	h, all := s.visitor(), announcements(3000)
+	failed := func() (count int) {
+		for _, k := range h.Announcements() {
+			if errors.Is(k.Last.Err, node.ErrUnreachable) {
+				count++
+			}
+		}
+		return count
+	}
+	s.wantReady(h, time.Second)
+	s.Partition(h)
+	s.must(h.Keep(all...))
+	if s.Sleep(6 * time.Second); failed() != len(all) {
+		t.Errorf("cut off, %d of %d have failed", failed(), len(all))
+	}
+	s.Heal()
+	if s.Sleep(time.Minute); failed() != 0 {
+		t.Errorf("a minute after the outage, %d have still failed", failed())
+	}
+}
+
+// BenchmarkOutageWithAMillionKept reports the longest that a node keeps a
+// caller waiting while all of its announcements fail.
+func BenchmarkOutageWithAMillionKept(b *testing.B) {
+	silent, err := net.ListenPacket("udp4", "127.0.0.1:0")
+	mustSucceed(b, err)
+	defer silent.Close()
+	cfg := onLoopback("")
+	cfg.Bootstrap = []string{silent.LocalAddr().String()}
+	for b.Loop() {
+		n := startSaved(b, cfg)
+		mustSucceed(b, n.Keep(announcements(node.MaxKept)...))
+		if err := n.Keep(numbered(node.MaxKept)); !errors.Is(err, node.ErrLimit) {
+			b.Errorf("one more than the limit: %v", err)
+		}
+		var longest time.Duration
+		for end := time.Now().Add(15 * time.Second); time.Now().Before(end); time.Sleep(time.Millisecond) {
+			asked := time.Now()
+			n.Status()
+			longest = max(longest, time.Since(asked))
+		}
+		b.ReportMetric(float64(longest.Milliseconds()), "longest-wait-ms")
+		mustSucceed(b, n.Close())
+	}
+}

@@ -38,34 +38,26 @@ func (n *Node) KeepItem(item Item) error {
 	if err := item.Check(); err != nil {
 		return err
 	}
-	return n.changeKeptItem(&item, func(c *core) error { return c.mayKeepItem(&item) })
+	return n.changeKeptItem(&item, func(old *kept) error { return mayReplace(old, &item) })
 }
 
-// changeKeptItem keeps item if allowed does not object.
-func (n *Node) changeKeptItem(item *Item, allowed func(*core) error) (err error) {
-	turn := n.itemTurn(item.Hash())
+// changeKeptItem keeps item, unless allowed objects to what is kept now.
+func (n *Node) changeKeptItem(item *Item, allowed func(old *kept) error) (err error) {
+	hash, items := item.Hash(), &n.core.keeper.items
+	turn := n.itemTurn(hash)
 	turn.Lock()
 	defer turn.Unlock()
-	promised := 0
-	n.step(func(c *core) {
-		if err = allowed(c); err == nil && c.keeper.items[item.Hash()] == nil {
-			promised = 1
-			c.keeper.promisedItems++
-		}
-	})
-	if err != nil {
+	if n.step(func(*core) { err = allowed(items.byKey[hash]) }); err != nil {
 		return err
 	}
-	release := func(c *core) { c.keeper.promisedItems, promised = c.keeper.promisedItems-promised, 0 }
-	err = n.commit(keepingItem(item), func(c *core) error {
-		release(c)
-		c.keepItem(item)
-		return nil
-	})
-	if err != nil {
-		n.step(release)
+	return n.enrol(items, []ID{hash}, keepingItem(item), func(c *core) { c.keepItem(item) })
+}
+
+func mayReplace(old *kept, item *Item) error {
+	if old != nil && *old.item != *item && old.item.Seq >= item.Seq {
+		return fmt.Errorf("%w: this node keeps the item at seq %d, so %d cannot replace it", ErrConflict, old.item.Seq, item.Seq)
 	}
-	return err
+	return nil
 }
 
 // itemTurn is held from the check of a change to a kept item until it is made,
@@ -77,31 +69,19 @@ func (c *core) followUpdate(outcome error) {
 	if update, ok := errors.AsType[supersededError](outcome); ok {
 		c.out.errands = append(c.out.errands, func(n *Node) {
 			// If this fails, the next round finds the update again.
-			_ = n.changeKeptItem(&update.by, func(c *core) error {
-				if c.keeper.items[update.by.Hash()] == nil {
+			_ = n.changeKeptItem(&update.by, func(old *kept) error {
+				if old == nil { // it has been withdrawn meanwhile
 					return ErrNotKept
 				}
-				return c.mayKeepItem(&update.by)
+				return mayReplace(old, &update.by)
 			})
 		})
 	}
 }
 
-func (c *core) mayKeepItem(item *Item) error {
-	switch old := c.keeper.items[item.Hash()]; {
-	case c.closed:
-		return ErrClosed
-	case old == nil && len(c.keeper.items)+c.keeper.promisedItems >= MaxKeptItems:
-		return fmt.Errorf("%w: a node keeps at most %d items", ErrLimit, MaxKeptItems)
-	case old != nil && *old.item != *item && old.item.Seq >= item.Seq:
-		return fmt.Errorf("%w: this node keeps the item at seq %d, so %d cannot replace it", ErrConflict, old.item.Seq, item.Seq)
-	}
-	return nil
-}
-
 func (c *core) keepItem(item *Item) {
 	hash := item.Hash()
-	if old := c.keeper.items[hash]; old != nil {
+	if old := c.keeper.items.byKey[hash]; old != nil {
 		if *old.item == *item {
 			return
 		}
@@ -112,10 +92,10 @@ func (c *core) keepItem(item *Item) {
 
 // Items lists what the node republishes, by hash.
 func (n *Node) Items() []KeptItem {
-	all := listKept(n, n.core.keeper.items, func(k *kept) kept { return *k }, func(k kept) ID { return k.InfoHash })
+	all := listRoll(n, &n.core.keeper.items, func(k *kept) kept { return *k }, func(k kept) ID { return k.InfoHash })
 	items := make([]KeptItem, len(all))
 	for i, k := range all {
-		items[i] = KeptItem{*k.item, k.last, k.due}
+		items[i] = KeptItem{*k.item, k.last, k.turn.Due()}
 	}
 	return items
 }
@@ -127,7 +107,7 @@ func (n *Node) WithdrawItem(_ context.Context, hash ID) error {
 	turn.Lock()
 	defer turn.Unlock()
 	return n.commit(deleting(state.Items, hash), func(c *core) error {
-		k := c.keeper.items[hash]
+		k := c.keeper.items.byKey[hash]
 		if k == nil {
 			return fmt.Errorf("item %s: %w", hash, ErrNotKept)
 		}

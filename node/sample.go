@@ -206,8 +206,7 @@ func (t *crawl) visitMore() time.Time {
 
 // othersWait reports whether other work is waiting for its share of the rate.
 func (t *crawl) othersWait() bool {
-	due := t.keeper.nextDue()
-	return t.cfg.Rate > 0 && (t.scheduler.queue.Len() > 0 || !due.IsZero() && !due.After(t.now))
+	return t.cfg.Rate > 0 && (t.scheduler.queue.Len() > 0 || t.keeper.agenda.HasDue(t.now))
 }
 
 func (v *visit) ask() bool {

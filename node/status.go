@@ -78,7 +78,7 @@ func (c *core) status() Status {
 	s := Status{
 		Joined: c.joined() && !c.closed, Private: c.cfg.Private, Uptime: c.uptime(),
 		Traffic: c.traffic, Store: c.store.Stats(),
-		Kept: len(c.keeper.kept), Running: len(c.scheduler.running), Queued: c.scheduler.queue.Len(),
+		Kept: c.keeper.announcements.len(), Running: len(c.scheduler.running), Queued: c.scheduler.queue.Len(),
 	}
 	if c.closed {
 		s.Problem = ErrClosed

@@ -2,10 +2,7 @@
 // timer however much it has to do.
 package alarm
 
-import (
-	"container/heap"
-	"time"
-)
+import "time"
 
 // Earliest returns the sooner of two deadlines, of which zero means none.
 func Earliest(a, b time.Time) time.Time {
@@ -17,97 +14,44 @@ func Earliest(a, b time.Time) time.Time {
 
 // An Alarm is one thing to do at a time that can be moved.
 type Alarm struct {
-	fire  func()
 	queue *Queue
-	at    time.Time
-	order uint64 // among alarms due at once, the older goes first
-	index int    // in the queue, or -1
+	entry Entry[func()]
 }
 
 // A Queue holds the alarms that are set. The zero value is empty.
 type Queue struct {
-	set  byTime
+	set  Agenda[func()]
 	made uint64
 }
 
-// New returns an alarm that is not set.
+// New returns an alarm that is not set. Of alarms due at once, the older goes first.
 func (q *Queue) New(fire func()) *Alarm {
 	q.made++
-	return &Alarm{fire: fire, queue: q, order: q.made, index: -1}
+	return &Alarm{q, Entry[func()]{Value: fire, Rank: q.made}}
 }
 
 // Next is when the first alarm is due, or the zero time.
-func (q *Queue) Next() time.Time {
-	if len(q.set) == 0 {
-		return time.Time{}
-	}
-	return q.set[0].at
-}
+func (q *Queue) Next() time.Time { return q.set.Next() }
 
 // Fire runs the alarms that are due by now, those that they set included.
 func (q *Queue) Fire(now time.Time) {
-	for len(q.set) > 0 && !q.set[0].at.After(now) {
-		a := q.set[0]
-		a.Stop()
-		a.fire()
+	for q.set.HasDue(now) {
+		q.set.Pop()()
 	}
 }
 
 // Set moves the alarm to at. The zero time stops it.
-func (a *Alarm) Set(at time.Time) {
-	switch a.at = at; {
-	case at.IsZero():
-		a.Stop()
-	case a.index < 0:
-		heap.Push(&a.queue.set, a)
-	default:
-		heap.Fix(&a.queue.set, a.index)
-	}
-}
+func (a *Alarm) Set(at time.Time) { a.queue.set.Set(&a.entry, at) }
 
 // SetBy makes sure that the alarm fires no later than at, unless that is zero.
 func (a *Alarm) SetBy(at time.Time) {
-	if !at.IsZero() && (a.index < 0 || at.Before(a.at)) {
+	if !at.IsZero() && (!a.IsSet() || at.Before(a.entry.due)) {
 		a.Set(at)
 	}
 }
 
 // IsSet reports whether the alarm is going to fire.
-func (a *Alarm) IsSet() bool { return a.index >= 0 }
+func (a *Alarm) IsSet() bool { return !a.entry.due.IsZero() }
 
 // Stop unsets the alarm.
-func (a *Alarm) Stop() {
-	if a.index >= 0 {
-		heap.Remove(&a.queue.set, a.index)
-	}
-}
-
-type byTime []*Alarm
-
-func (h byTime) Len() int { return len(h) }
-
-func (h byTime) Less(i, j int) bool {
-	if c := h[i].at.Compare(h[j].at); c != 0 {
-		return c < 0
-	}
-	return h[i].order < h[j].order
-}
-
-func (h byTime) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
-}
-
-func (h *byTime) Push(x any) {
-	a, _ := x.(*Alarm)
-	a.index = len(*h)
-	*h = append(*h, a)
-}
-
-func (h *byTime) Pop() any {
-	last := len(*h) - 1
-	a := (*h)[last]
-	(*h)[last], a.index = nil, -1
-	*h = (*h)[:last]
-	return a
-}
+func (a *Alarm) Stop() { a.Set(time.Time{}) }
