@@ -8,18 +8,9 @@ import (
 	"github.com/twinkad/twinkad/krpc"
 )
 
-const (
-	// maxReply is BEP 32's bound, which no path fragments.
-	maxReply = 1024
-	// replyFrame is the most that a reply's keys, ID, token, cookie, version
-	// and "ip" take.
-	replyFrame = 160
-	// maxTransaction is the longest "t" that is answered, since a reply has to
-	// repeat it. Clients use 1 to 8 bytes.
-	maxTransaction = 256
-	// maxValues is the most peers in a reply, as in libtorrent.
-	maxValues = 100
-)
+// maxTransaction is the longest "t" that is answered, since a reply has to
+// repeat it. Clients use 1 to 8 bytes.
+const maxTransaction = 256
 
 // A request is a query and where it came from.
 type request struct {
@@ -61,8 +52,8 @@ func (e *endpoint) answer(q request, flaw krpc.ArgumentError) {
 }
 
 func (e *endpoint) newReply(q request) *krpc.Message {
-	e.scratch.reply = krpc.Message{Transaction: q.Transaction, Kind: krpc.Reply, Seen: q.from}
-	return &e.scratch.reply
+	e.scratch.draft = krpc.Message{Transaction: q.Transaction, Kind: krpc.Reply, Seen: q.from}
+	return &e.scratch.draft
 }
 
 func (e *endpoint) respond(q request, r *krpc.Message) {
@@ -117,84 +108,6 @@ func (c *core) refuse(r *krpc.Message, code krpc.Code, why string) {
 	c.traffic.Refused++
 	c.scratch.text = append(c.scratch.text[:0], why...)
 	r.Kind, r.Error = krpc.Failure, krpc.Error{Code: code, Text: c.scratch.text}
-}
-
-// listNodes gives the contacts closest to target in each family that q wants (BEP 32).
-func (e *endpoint) listNodes(q request, r *krpc.Message, target ID) {
-	list := func(from *endpoint) {
-		buffer := &e.scratch.nodes[from.family]
-		*buffer = from.table.AppendClosest((*buffer)[:0], target, kbucket.K, q.scope, e.now)
-		r.Nodes[from.family] = *buffer
-	}
-	if q.Want == 0 || q.Want.Has(e.family) {
-		list(e)
-	}
-	if q.Want == 0 {
-		return
-	}
-	for _, other := range e.endpoints {
-		if other.family != e.family && q.Want.Has(other.family) {
-			list(other)
-			return
-		}
-	}
-}
-
-// roomIn is how many more bytes r can take.
-func roomIn(r *krpc.Message) int {
-	room := maxReply - replyFrame - len(r.Transaction) - len(r.Nodes[kbucket.IPv4]) - len(r.Nodes[kbucket.IPv6])
-	if r.SeedFilter != nil {
-		room -= 2 * (len("4:BFsd256:") + len(r.SeedFilter))
-	}
-	return room
-}
-
-// shedNodes drops the farthest contacts, from the longer list first, until r fits.
-func shedNodes(r *krpc.Message) {
-	for roomIn(r) < 0 {
-		f := kbucket.IPv4
-		if len(r.Nodes[kbucket.IPv6]) > len(r.Nodes[f]) {
-			f = kbucket.IPv6
-		}
-		r.Nodes[f] = r.Nodes[f][:len(r.Nodes[f])-f.ContactSize()]
-	}
-}
-
-// listPeers fills the room that is left in r with peers.
-func (e *endpoint) listPeers(q request, r *krpc.Message) {
-	room := roomIn(r)
-	each := len("6:") + e.family.AddrSize() + int(e.family) // "18:" is one longer
-	if room < each {
-		return
-	}
-	wanted := bloomstore.Query{Max: min(room/each, maxValues), NoSeed: q.NoSeed, AtLeast: q.scope}
-	if peers := e.heldPeers(q.InfoHash.Value, wanted, q.local); len(peers) > 0 {
-		r.Values = e.scratch.values[:0]
-		for _, peer := range peers {
-			r.Values = r.Values.Append(peer)
-		}
-		e.scratch.values = r.Values
-	}
-}
-
-// heldPeers reads the store, where this host's own announcements have no
-// address: which one is right depends on who asks, and on the local address
-// that it asked.
-func (e *endpoint) heldPeers(key ID, q bloomstore.Query, local netip.Addr) []netip.AddrPort {
-	q.Family = e.family
-	e.scratch.peers = e.store.Peers(e.scratch.peers[:0], key, q, e.now)
-	peers := e.scratch.peers[:0]
-	for _, peer := range e.scratch.peers {
-		if peer.Addr().IsUnspecified() {
-			own, ok := e.ownAddr(q.AtLeast, local)
-			if !ok {
-				continue
-			}
-			peer = netip.AddrPortFrom(own, peer.Port())
-		}
-		peers = append(peers, peer)
-	}
-	return peers
 }
 
 func (e *endpoint) takePeer(q request, r *krpc.Message) {

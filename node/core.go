@@ -6,17 +6,10 @@ import (
 	"time"
 
 	"github.com/twinkad/twinkad/bloomstore"
-	"github.com/twinkad/twinkad/kbucket"
-	"github.com/twinkad/twinkad/krpc"
 	"github.com/twinkad/twinkad/node/internal/alarm"
 	"github.com/twinkad/twinkad/node/internal/contacts"
 	"github.com/twinkad/twinkad/node/internal/pace"
-	"github.com/twinkad/twinkad/node/internal/platform"
-	"github.com/twinkad/twinkad/node/internal/walk"
 )
-
-// clientVersion is the top-level "v": a client code, and a version.
-const clientVersion = "TW\x00\x01"
 
 // The core is the node as a state machine. It has no lock, goroutine, clock or
 // socket: [Node.step] tells it the time and takes away what it sends.
@@ -58,30 +51,11 @@ type core struct {
 	scratch scratch
 }
 
-// scratch is memory that the packet path reuses.
-type scratch struct {
-	in, reply krpc.Message
-	version   []byte
-	text      []byte
-	nodes     [2][]byte
-	values    krpc.Values
-	peers     []netip.AddrPort
-	filters   [2]filter
-	keys      []ID
-	samples   []byte
-	token     [tokenSize]byte
-	cookie    pace.Cookie
-	contacts  []kbucket.Contact
-	entries   []contacts.Entry
-	leads     []walk.Lead
-}
-
 func newCore(cfg Config, sockets []netip.AddrPort, seed [32]byte, now time.Time) *core {
 	random := rand.NewChaCha8(seed)
 	c := &core{cfg: cfg, boundary: cfg.boundary(), rng: rand.New(random), started: now, now: now, ready: make(chan struct{})}
-	c.scratch.version = []byte(clientVersion)
-	c.scratch.nodes, c.scratch.samples = [2][]byte{{}, {}}, []byte{} // an empty list is still written
-	_, _ = random.Read(seed[:])                                      // it never fails
+	c.scratch = newScratch()
+	_, _ = random.Read(seed[:]) // it never fails
 	c.store = bloomstore.New(bloomstore.Config{MemoryLimit: cfg.MemoryLimit, Seed: seed})
 	c.sweeping = c.alarms.New(c.sweep)
 	c.secrets = secrets{c.rng.Uint64(), c.rng.Uint64()}
@@ -129,52 +103,6 @@ func (c *core) uptime() time.Duration { return c.now.Sub(c.started) }
 // jitter is d, give or take a tenth, so that nodes started together drift apart.
 func (c *core) jitter(d time.Duration) time.Duration {
 	return d - d/10 + time.Duration(c.rng.Int64N(int64(d/5)+1))
-}
-
-// receive handles one datagram. Junk and strangers get silence.
-func (c *core) receive(d *platform.Datagram) {
-	c.traffic.DatagramsIn++
-	c.traffic.BytesIn += uint64(len(d.Data))
-	e, scope := c.endpoints[d.Socket], c.boundary.scope(d.Remote)
-	if c.closed || scope == kbucket.Unusable || kbucket.FamilyOf(d.Remote.Addr()) != e.family {
-		c.traffic.Ignored++
-		return
-	}
-	if c.keyed != nil && !c.keyed.open(e, d) {
-		return
-	}
-	m := &c.scratch.in
-	err := m.Decode(d.Data)
-	flaw, flawed := err.(krpc.ArgumentError) //nolint:errorlint // Decode does not wrap, and errors.As is slow
-	switch {
-	case err == nil && m.Kind != krpc.Query:
-		e.settle(d.Remote, m)
-	case err != nil && !flawed || c.cfg.ReadOnly:
-		c.traffic.Ignored++
-	case err == nil && c.isSelf(m.ID):
-		c.heardSelf(m)
-	default:
-		e.answer(request{Message: m, from: d.Remote, local: d.Local, scope: scope}, flaw)
-	}
-}
-
-// transmit puts m in the outbox.
-func (e *endpoint) transmit(to netip.AddrPort, local netip.Addr, m *krpc.Message) {
-	m.ID, m.Version = e.id, e.scratch.version
-	from := len(e.out.bytes)
-	e.out.bytes = m.Append(e.out.bytes)
-	e.post(to, local, from)
-}
-
-// post makes a datagram of the outbox's bytes from an offset on.
-func (e *endpoint) post(to netip.AddrPort, local netip.Addr, from int) {
-	out := e.out
-	if e.keyed != nil {
-		out.bytes = e.keyed.sealer.Seal(out.bytes[:from], out.bytes[from:], e.now)
-	}
-	out.datagrams = append(out.datagrams, platform.Datagram{Socket: e.socket, Remote: to, Local: local, Data: out.bytes[from:]})
-	e.traffic.DatagramsOut++
-	e.traffic.BytesOut += uint64(len(out.bytes) - from)
 }
 
 // hold stores a record, and sees to its expiry.

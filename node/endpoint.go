@@ -93,54 +93,6 @@ func (c *core) readers() []*endpoint {
 	return readers
 }
 
-func (c *core) isSelf(id ID) bool {
-	for _, e := range c.endpoints {
-		if e.id == id {
-			return true
-		}
-	}
-	return false
-}
-
-// Sends fail for one destination when it has no route, and for all when a
-// firewall or a full queue refuses them.
-const (
-	// failuresBeforePause, with no reply between, mean that the fault is ours.
-	failuresBeforePause = 32
-	sendPause           = time.Second
-	// warnInterval makes one warning of trouble that comes and goes.
-	warnInterval = 10 * time.Minute
-)
-
-// sendTrouble is what is known of sends that the system refused.
-type sendTrouble struct {
-	err      error
-	failures int // since the last reply
-	paused   time.Time
-	warned   time.Time
-}
-
-// sendFailed takes a refused datagram, with its transaction if it was a query.
-func (e *endpoint) sendFailed(query transaction, err error) {
-	t := &e.trouble
-	e.traffic.SendErrors++
-	if x := e.exchanges.open[query]; x != nil {
-		x.unsent = true
-	} else if e.keyed == nil {
-		return // a stranger chose where this reply went, and must not be able to pause us
-	}
-	t.err = err
-	if t.failures++; t.failures < failuresBeforePause {
-		return
-	}
-	t.paused = e.now.Add(sendPause)
-	// A family that has never worked here is not news: many hosts lack IPv6.
-	if e.lastReply.After(t.warned) && e.now.Sub(t.warned) >= warnInterval {
-		t.warned = e.now
-		e.log(slog.LevelWarn, "the system refuses to send; backing off", e.attr(), slog.Any("error", err))
-	}
-}
-
 func (e *endpoint) attr() slog.Attr { return slog.String("listen", e.addr.String()) }
 
 // contact is this endpoint as the source of a result.

@@ -3,7 +3,6 @@ package node
 import (
 	"encoding/binary"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/twinkad/twinkad/kbucket"
@@ -71,7 +70,7 @@ func (e *endpoint) query(x exchange, m *krpc.Message, priority pace.Priority) (r
 
 	s := &e.scratch
 	m.Kind, m.ReadOnly, m.Cookie = krpc.Query, e.cfg.ReadOnly, nil
-	m.Transaction = binary.BigEndian.AppendUint32(s.token[:0], uint32(t))
+	m.Transaction = binary.BigEndian.AppendUint32(s.transaction[:0], uint32(t))
 	if cookie != (pace.Cookie{}) {
 		s.cookie = cookie
 		m.Cookie = s.cookie[:]
@@ -131,84 +130,19 @@ func (e *endpoint) settle(from netip.AddrPort, m *krpc.Message) {
 		}
 		e.noteCookie(from, m.Cookie)
 	}
-	if x.job != nil && x.job.state == running {
-		x.job.wake()
-		x.listener.replied(x, m)
-	} else if m.Kind == krpc.Reply {
+	if !x.tell(m) && m.Kind == krpc.Reply {
 		e.leads(from, m)
 	}
 }
 
-// learn records who answered, and reports whether that node is to be heeded.
-func (e *endpoint) learn(x *exchange, m *krpc.Message) bool {
-	who := kbucket.Contact{ID: m.ID, Addr: x.to.Addr}
-	e.seeds.own = slices.DeleteFunc(e.seeds.own, func(addr netip.AddrPort) bool { return addr == who.Addr })
-	expected := x.anonymous || m.ID == x.to.ID
-	if !expected {
-		e.table.Remove(x.to)
-		e.cache.Forget(x.to)
+// tell hands the outcome to the listener, and reports whether there still is one.
+func (x *exchange) tell(m *krpc.Message) bool {
+	if x.job == nil || x.job.state != running {
+		return false
 	}
-	// Routers hold nothing, and some answer under any ID that suits the asker.
-	if e.seeds.isRouter(who.Addr) {
-		x.mismatched, e.seeds.routerReplied = true, e.now
-		e.seenAs(m.Seen.Addr(), who.Addr.Addr())
-		return true
-	}
-	// A bootstrap node is the operator's choice, however often it restarts.
-	if kbucket.ScopeOf(who.Addr.Addr()) == kbucket.Global && !e.seeds.lists(who.Addr) {
-		if e.suspects.observe(who.Addr, who.ID, expected, e.now) {
-			e.table.Remove(who)
-			e.cache.Forget(who)
-			return x.anonymous // a caller's ping, which asks only whether it is there
-		}
-		if !expected {
-			// An ID that fits its address was not picked to suit the target, and
-			// whoever misnamed the node must not cost it its place.
-			x.mismatched = !who.ID.ValidFor(who.Addr.Addr())
-			return true
-		}
-	}
-	lonely := e.table.Len() == 0
-	e.table.Answered(who, e.now)
-	e.cache.Answered(who, e.now.Sub(x.sent), e.now)
-	e.seenAs(m.Seen.Addr(), who.Addr.Addr())
-	if lonely || !e.joining.joined {
-		e.foundCompany(lonely)
-	}
+	x.job.wake()
+	x.listener.replied(x, m)
 	return true
-}
-
-func (c *core) noteCookie(from netip.AddrPort, cookie []byte) {
-	if len(cookie) != len(pace.Cookie{}) || !c.cfg.Private && kbucket.ScopeOf(from.Addr()) == kbucket.Global {
-		c.pacer.Distrust(from)
-	} else if c.pacer.Trust(from, pace.Cookie(cookie), c.now) {
-		c.scheduler.wakeHeld()
-	}
-}
-
-// leads remembers the credible contacts in a reply, and returns those of e's
-// family. The result is valid until the next call.
-func (e *endpoint) leads(informant netip.AddrPort, m *krpc.Message) []walk.Lead {
-	// Twice what a reply should hold; a longer list would crowd out others' word.
-	const most = 2 * kbucket.K
-	leads := e.scratch.leads[:0]
-	for _, family := range [...]kbucket.Family{kbucket.IPv4, kbucket.IPv6} {
-		taken := 0
-		for contact := range m.Nodes[family].All(family) {
-			if !e.boundary.believes(informant, contact.Addr) || e.isSelf(contact.ID) || e.suspects.shuns(contact.Addr, e.now) {
-				continue
-			}
-			if taken++; taken > most {
-				break
-			}
-			known := e.caches[family].Heard(contact, e.now)
-			if e.isOther(contact.Addr) {
-				leads = append(leads, walk.Lead{Contact: contact, RTT: known.RTT, Doubtful: known.Doubtful()})
-			}
-		}
-	}
-	e.scratch.leads = leads
-	return leads
 }
 
 // expireExchanges closes those that have had their time, a second's worth at once.
@@ -226,20 +160,5 @@ func (c *core) expireExchanges() {
 			xs.remove(t)
 			x.from.unanswered(x)
 		}
-	}
-}
-
-func (e *endpoint) unanswered(x *exchange) {
-	e.traffic.Unanswered++
-	if !x.unsent && !x.anonymous {
-		e.table.Failed(x.to)
-		// When nobody answers, the fault is likelier ours. The cache then stays
-		// as it is, to rejoin from.
-		if e.lastReply.After(x.sent.Add(-patience)) {
-			e.cache.Silent(x.to)
-		}
-	}
-	if e.lastReply.Before(x.sent) && e.keyed == nil {
-		e.noteSilence()
 	}
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"maps"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/twinkad/twinkad/bloomstore"
@@ -25,13 +23,8 @@ const (
 	maxFrontier = 1 << 16
 	// maxUnread results wait for a slow caller before the sweep pauses.
 	maxUnread = 4096
-	// maxResamples of a stranger that allows it show most of 8,000 keys.
-	maxResamples = 1000
-	// maxStale replies in a row with nothing new leave under 1% of a node's keys unseen.
-	maxStale = 64
-	// maxInterval is BEP 51's.
-	maxInterval = 6 * time.Hour
-	sweepPause  = 50 * time.Millisecond
+	// sweepPause is how long a sweep that must wait rests before it looks again.
+	sweepPause = 50 * time.Millisecond
 )
 
 // A Sighting is an infohash, and the first node that said that it has peers for it.
@@ -67,18 +60,6 @@ type crawl struct {
 
 	own     bloomstore.Cursor // in this node's store
 	ownDone bool
-}
-
-// A visit is the sampling of one node.
-type visit struct {
-	crawl   *crawl
-	from    *endpoint
-	to      kbucket.Contact
-	sent    time.Time
-	part    branch // what it was asked about
-	tries   int
-	stale   int // replies since the last that had a new key
-	retried bool
 }
 
 func (t *crawl) begin() {
@@ -172,20 +153,6 @@ func (t *crawl) advance() time.Time {
 	return wake
 }
 
-func (v *visit) deadline() time.Time { return v.sent.Add(v.from.roundTrips.Timing().GiveUp) }
-
-// giveUp asks again only in a small network, where one node may have keys that
-// no other has.
-func (v *visit) giveUp() {
-	const small = 32 * kbucket.K
-	t := v.crawl
-	delete(t.charted, v.part)
-	if !v.retried && len(t.met) < small {
-		v.retried = true
-		t.frontier = append(t.frontier, v)
-	}
-}
-
 // visitMore asks as many nodes as it may, and returns when to try again.
 func (t *crawl) visitMore() time.Time {
 	// Enough for 1,000 queries a second on the internet, dead nodes and all.
@@ -209,23 +176,6 @@ func (t *crawl) othersWait() bool {
 	return t.cfg.Rate > 0 && (t.scheduler.queue.Len() > 0 || t.keeper.agenda.HasDue(t.now))
 }
 
-func (v *visit) ask() bool {
-	t := v.crawl
-	target, part := t.aim(v.to.ID)
-	m := &t.scratch.reply
-	*m = krpc.Message{Method: krpc.SampleInfohashes, Body: krpc.Body{Target: krpc.Some(target)}}
-	if t.intervals.running(t.fingerprint(v.to.Addr, ID{}), t.uptime()) {
-		m.Method = krpc.FindNode // its contacts are still wanted
-	}
-	if !t.ask(v.from, exchange{to: v.to, listener: v}, m) {
-		return false
-	}
-	v.sent, v.part, t.charted[part] = t.now, part, true
-	v.tries++
-	t.awaited = append(t.awaited, v)
-	return true
-}
-
 // A branch is the IDs that begin with certain bits. It is those bits behind a 1.
 type branch uint64
 
@@ -240,75 +190,4 @@ func (t *crawl) aim(node ID) (target ID, b branch) {
 			return node.RandomAt(depth, t.rng), b
 		}
 	}
-}
-
-func (v *visit) replied(_ *exchange, m *krpc.Message) {
-	t := v.crawl
-	t.awaited = slices.DeleteFunc(t.awaited, func(o *visit) bool { return o == v })
-	if m.Kind != krpc.Reply {
-		delete(t.charted, v.part)
-		return
-	}
-	t.reached = true
-	for _, lead := range v.from.leads(v.to.Addr, m) {
-		t.enlist(v.from, lead.Contact)
-	}
-	count, fresh := 0, false
-	for key := range slices.Chunk(m.Samples, len(ID{})) {
-		if len(key) == len(ID{}) {
-			count++
-			fresh = t.offer(Sighting{ID(key), kbucket.Contact{ID: m.ID, Addr: v.to.Addr}}) || fresh
-		}
-	}
-	if seconds := min(m.Interval.Value, int64(maxInterval/time.Second)); seconds > 0 {
-		t.intervals.start(t.fingerprint(v.to.Addr, ID{}), t.uptime(), time.Duration(seconds)*time.Second)
-	} else if m.Interval.Set && v.hasMore(m.Num.Value, int64(count), fresh) {
-		t.frontier = append(t.frontier, v)
-	}
-}
-
-// hasMore judges a reply that showed some of a node's keys. Draws are random,
-// so the more it holds, the less one reply with nothing new proves.
-func (v *visit) hasMore(held, shown int64, fresh bool) bool {
-	t := v.crawl
-	if v.stale++; fresh {
-		v.stale, v.retried = 0, false
-	}
-	trusted := t.cfg.Private || t.keyed != nil
-	return 0 < shown && shown < held && int64(v.stale) <= min(held/shown/4, maxStale) && (trusted || v.tries < maxResamples)
-}
-
-// intervals say until what uptime each node has asked not to be sampled. They
-// outlast a crawl, and are bounded by what the rate allows in maxInterval.
-type intervals struct {
-	until   map[uint64]time.Duration // by fingerprint
-	sweepAt int
-}
-
-func (iv *intervals) running(node uint64, uptime time.Duration) bool {
-	return iv.until[node] > uptime
-}
-
-func (iv *intervals) start(node uint64, uptime, length time.Duration) {
-	if iv.until == nil {
-		iv.until = map[uint64]time.Duration{}
-	}
-	if len(iv.until) >= iv.sweepAt {
-		maps.DeleteFunc(iv.until, func(_ uint64, until time.Duration) bool { return until <= uptime })
-		iv.sweepAt = 2*len(iv.until) + 16
-	}
-	iv.until[node] = uptime + length
-}
-
-// listSamples answers sample_infohashes. Each reply is drawn afresh, so there
-// is no interval to wait.
-func (e *endpoint) listSamples(r *krpc.Message) {
-	const frame = len("8:intervali0e3:numi1000000000e7:samples1000:")
-	s := &e.scratch
-	s.keys = e.store.Sample(s.keys[:0], max(roomIn(r)-frame, 0)/len(ID{}), e.now)
-	s.samples = s.samples[:0]
-	for i := range s.keys {
-		s.samples = append(s.samples, s.keys[i][:]...)
-	}
-	r.Samples, r.Num, r.Interval = s.samples, krpc.Some(int64(e.store.Stats().Keys)), krpc.Some[int64](0)
 }

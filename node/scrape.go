@@ -2,12 +2,9 @@ package node
 
 import (
 	"context"
-	"math"
 	"net/netip"
-	"slices"
 	"time"
 
-	"github.com/twinkad/twinkad/bloomstore"
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/krpc"
 	"github.com/twinkad/twinkad/node/internal/walk"
@@ -112,132 +109,4 @@ func (t *scrape) estimate(family kbucket.Family) Swarm {
 		return heard.swarm(union)
 	}
 	return heard.swarm(credibleUnion)
-}
-
-// listFilters answers a scrape.
-func (e *endpoint) listFilters(q request, r *krpc.Message, family kbucket.Family) {
-	f := &e.scratch.filters
-	var ok bool
-	if f[0], f[1], ok = e.heldFilters(q.InfoHash.Value, family, q.scope, q.local); ok {
-		r.SeedFilter, r.PeerFilter = f[0][:], f[1][:]
-	}
-}
-
-// listSharedFilters answers for the family that has more peers, since members of
-// a keyed network may talk over one and serve torrents over the other.
-func (e *endpoint) listSharedFilters(q request, r *krpc.Message) {
-	size := func(family kbucket.Family) float64 {
-		seeds, leechers, _ := e.heldFilters(q.InfoHash.Value, family, q.scope, q.local)
-		return seeds.Estimate() + leechers.Estimate()
-	}
-	if size(kbucket.IPv6) > size(kbucket.IPv4) {
-		e.listFilters(q, r, kbucket.IPv6)
-	} else {
-		e.listFilters(q, r, kbucket.IPv4)
-	}
-}
-
-// heldFilters is to filters what heldPeers is to peers.
-func (e *endpoint) heldFilters(key ID, family kbucket.Family, atLeast kbucket.Scope, local netip.Addr) (seeds, leechers filter, ok bool) {
-	own, known := e.ownAddr(atLeast, local)
-	if !known {
-		own = netip.Addr{}
-	}
-	return e.store.Scrape(key, family, own, e.now)
-}
-
-type filter = bloomstore.ScrapeFilter
-
-// A testimony is what one node says of a swarm.
-type testimony struct {
-	seeds, leechers filter
-	// listed are the peers of a node that has no filters.
-	listed []netip.Addr
-}
-
-// A tally has one testimony from each node, although it may hold both placements.
-type tally map[netip.AddrPort]*testimony
-
-func (t *tally) add(from netip.AddrPort, w testimony) {
-	switch earlier := (*t)[from]; {
-	case w.seeds == filter{} && w.leechers == filter{} && len(w.listed) == 0:
-	case earlier != nil:
-		earlier.seeds.Merge(&w.seeds)
-		earlier.leechers.Merge(&w.leechers)
-		earlier.listed = append(earlier.listed, w.listed...)
-	case *t == nil:
-		*t = tally{from: &w}
-	default:
-		(*t)[from] = &w
-	}
-}
-
-func (t tally) swarm(merge func([]filter) filter) Swarm {
-	var seeds, leechers []filter
-	for _, w := range t {
-		seeds = append(seeds, w.seeds)
-	}
-	allSeeds := merge(seeds)
-	for _, w := range t {
-		f := w.leechers
-		for _, ip := range w.listed {
-			if !allSeeds.Has(ip) {
-				f.Add(ip)
-			}
-		}
-		leechers = append(leechers, f)
-	}
-	allLeechers := merge(leechers)
-	return Swarm{int(math.Round(allSeeds.Estimate())), int(math.Round(allLeechers.Estimate())), len(t)}
-}
-
-// overfull is more than BEP 33 lets a node hold.
-const overfull = 6000
-
-// credibleUnion merges the filters that others bear out. One false filter
-// would ruin a plain union, since it can only add.
-func credibleUnion(filters []filter) filter {
-	modest := slices.DeleteFunc(slices.Clone(filters), func(f filter) bool { return f.Estimate() > overfull })
-	if full := len(filters) - len(modest); full < 2 || full <= len(modest) {
-		filters = modest
-	}
-	return unionWithout(filters, outlier(filters))
-}
-
-// outlier finds a filter that adds far more to the union than any other does,
-// or returns -1. A peer announces to many nodes, so an honest one has few
-// that nobody else has.
-func outlier(filters []filter) int {
-	const (
-		fewest    = 3    // with two, either may be the liar
-		tolerance = 0.05 // of the swarm: about the error of a large estimate anyway
-		onePeer   = 1.5
-		standsOut = 3
-	)
-	if len(filters) < fewest {
-		return -1
-	}
-	all := union(filters)
-	gains := make([]float64, len(filters))
-	for i := range filters {
-		rest := unionWithout(filters, i)
-		gains[i] = all.Estimate() - rest.Estimate()
-	}
-	sorted := slices.Sorted(slices.Values(gains))
-	top, next := sorted[len(sorted)-1], sorted[len(sorted)-2]
-	if top <= max(tolerance*(all.Estimate()-top), onePeer, standsOut*next) {
-		return -1
-	}
-	return slices.Index(gains, top)
-}
-
-func union(filters []filter) filter { return unionWithout(filters, -1) }
-
-func unionWithout(filters []filter, skip int) (all filter) {
-	for i := range filters {
-		if i != skip {
-			all.Merge(&filters[i])
-		}
-	}
-	return all
 }

@@ -113,7 +113,7 @@ func (s *search) step() time.Time {
 func (s *search) Ask(q walk.Question) bool {
 	m := &s.request
 	if q.Aside() {
-		m = &s.from.scratch.reply
+		m = &s.from.scratch.draft
 		*m = krpc.Message{Method: krpc.FindNode, Body: krpc.Body{Target: krpc.Some(q.Target)}}
 	}
 	if !s.job.ask(s.from, exchange{to: q.To.Contact, anonymous: q.To.Anonymous, listener: s, question: q}, m) {

@@ -1,13 +1,9 @@
 package node
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/twinkad/twinkad/krpc"
 )
 
 // publicRouters are run by the makers of BitTorrent clients.
@@ -124,83 +120,3 @@ func (e *endpoint) pickSeeds() (addrs []netip.AddrPort) {
 	}
 	return addrs
 }
-
-// isOther reports whether addr is a node, not this one, that e can ask.
-func (e *endpoint) isOther(addr netip.AddrPort) bool { return e.reaches(addr) && !e.isOwn(addr) }
-
-func (c *core) isOwn(addr netip.AddrPort) bool {
-	return slices.Contains(c.seeds.own, addr) || slices.ContainsFunc(c.endpoints, func(e *endpoint) bool { return e.addr == addr })
-}
-
-// heardSelf takes a query that bears our own ID. If it is one that we sent,
-// then the address that it went to is ours: all hosts of a cluster are often
-// given the same list.
-func (c *core) heardSelf(m *krpc.Message) {
-	c.traffic.Ignored++
-	t, x := c.exchanges.find(m)
-	if x == nil {
-		return
-	}
-	c.exchanges.remove(t)
-	c.traffic.Unanswered++
-	// Any node can send a query back, so the oldest address makes way.
-	if own := &c.seeds.own; !c.isOwn(x.to.Addr) {
-		*own = append((*own)[max(len(*own)+1-maxListen, 0):], x.to.Addr)
-	}
-	if x.job != nil && x.job.state == running {
-		x.job.wake()
-		x.listener.replied(x, &krpc.Message{Kind: krpc.Failure, Error: krpc.Error{Text: []byte("it is this node")}})
-	}
-}
-
-// founder reports whether the node is a whole network when it is alone: it
-// serves, and it has been told of nobody else.
-func (c *core) founder() bool {
-	return !c.cfg.ReadOnly && !slices.ContainsFunc(c.seeds.hosts, func(h seedHost) bool {
-		return len(h.addrs) == 0 || slices.ContainsFunc(h.addrs, func(a netip.AddrPort) bool { return !c.isOwn(a) })
-	})
-}
-
-// unreachable says what to check when nobody answers.
-func (c *core) unreachable() error {
-	if c.keyed != nil && (c.joined() || len(c.seeds.hosts) == 0) {
-		return c.keyed.noMembers()
-	}
-	var names []string
-	var cause error
-	for _, h := range c.seeds.hosts {
-		if len(h.addrs) > 0 {
-			names = append(names, h.String())
-		} else if h.err != nil {
-			cause = h.err
-		}
-	}
-	if len(names) == 0 && cause != nil {
-		// Not wrapped: whatever the cause, what the caller has is an unreachable network.
-		return fmt.Errorf("%w: no bootstrap address can be used (%s); check the name, and this host's DNS", ErrUnreachable, cause.Error())
-	}
-	if len(c.seeds.hosts) == 0 {
-		return fmt.Errorf("%w: no known node answers; give a bootstrap address of this private network", ErrUnreachable)
-	}
-	for _, e := range c.endpoints {
-		if e.trouble.failures > 0 && !slices.ContainsFunc(c.endpoints, (*endpoint).sendsWork) {
-			return fmt.Errorf("%w: sending fails (%w); check this host's network connection and firewall", ErrUnreachable, e.trouble.err)
-		}
-	}
-	if c.now.Sub(c.seeds.routerReplied) < lonelyJoinWait+2*patience {
-		return fmt.Errorf("%w: the routers answer, but the nodes that they name lead nowhere; check that no firewall drops UDP", ErrUnreachable)
-	}
-	if len(names) > 4 {
-		names = append(names[:3], fmt.Sprintf("%d more", len(names)-3))
-	}
-	advice := "that a node of this network runs there"
-	if c.seeds.routers {
-		advice = "the internet connection"
-	} else if c.keyed != nil {
-		advice = keyedAdvice
-	}
-	return fmt.Errorf("%w: no reply from %s; check %s, and that no firewall drops UDP", ErrUnreachable, strings.Join(names, ", "), advice)
-}
-
-// sendsWork reports whether e has somebody to ask, and the system lets it.
-func (e *endpoint) sendsWork() bool { return e.trouble.failures == 0 && len(e.pickSeeds()) > 0 }

@@ -56,7 +56,7 @@ func (e *endpoint) meet(c kbucket.Contact, scope kbucket.Scope) {
 // probe sends a query that nobody waits for, and reports whether pacing let it
 // go. The table and the cache learn from the reply, or from its absence.
 func (e *endpoint) probe(c kbucket.Contact, method krpc.Method, target ID) bool {
-	m := &e.scratch.reply
+	m := &e.scratch.draft
 	*m = krpc.Message{Method: method, Body: krpc.Body{Target: krpc.Optional[ID]{Value: target, Set: method == krpc.FindNode}}}
 	return e.query(exchange{to: c}, m, interactive).IsZero()
 }

@@ -156,7 +156,7 @@ func (wr *write) step() time.Time {
 		wr.end(fmt.Errorf("%s did not acknowledge it", wr.to.Addr))
 		return time.Time{}
 	}
-	m := &w.scratch.reply
+	m := &w.scratch.draft
 	*m = krpc.Message{Body: krpc.Body{Token: wr.to.Token}}
 	w.compose(wr.search, wr.to, m)
 	if !w.ask(e, exchange{to: wr.to.Contact, listener: wr}, m) {
