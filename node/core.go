@@ -62,7 +62,7 @@ func newCore(cfg Config, sockets []netip.AddrPort, seed [32]byte, now time.Time)
 	c.limiter = pace.NewLimiter([2]uint64{c.rng.Uint64(), c.rng.Uint64()})
 	c.pacer = pace.NewPacer(cfg.Rate)
 	c.exchanges = exchanges{open: map[transaction]*exchange{}, expiry: c.alarms.New(c.expireExchanges)}
-	c.suspects = suspects{}
+	c.suspects, c.intervals = suspects{}, intervals{}
 	c.scheduler.admission = c.alarms.New(c.admit)
 	c.keeper = c.newKeeper()
 	c.seeds = newSeeds(cfg)

@@ -17,10 +17,8 @@ import (
 
 const (
 	// MaxSampled is how many infohashes one sweep yields, and MaxSwept how many
-	// nodes it meets. Telling them apart then takes about 150 MB.
+	// nodes it asks. Keeping track of them then takes about 200 MB.
 	MaxSampled, MaxSwept = 4_000_000, 1_000_000
-	// maxFrontier nodes wait to be asked. Others will be named again.
-	maxFrontier = 1 << 16
 	// maxUnread results wait for a slow caller before the sweep pauses.
 	maxUnread = 4096
 	// sweepPause is how long a sweep that must wait rests before it looks again.
@@ -54,9 +52,10 @@ type crawl struct {
 
 	met, seen map[uint64]bool // fingerprints of nodes; of infohashes
 	charted   map[branch]bool
-	frontier  []*visit
+	frontier  []stop
 	awaited   []*visit // oldest first
 	reached   bool
+	partial   bool // it has heard of more nodes than it may ask
 
 	own     bloomstore.Cursor // in this node's store
 	ownDone bool
@@ -64,6 +63,10 @@ type crawl struct {
 
 func (t *crawl) begin() {
 	t.priority = background
+	if err := t.intervals.makeRoom(t.uptime()); err != nil {
+		t.finish(err)
+		return
+	}
 	if t.keyed != nil {
 		return
 	}
@@ -81,9 +84,13 @@ func (c *core) fingerprint(node netip.AddrPort, key ID) uint64 {
 }
 
 func (t *crawl) enlist(e *endpoint, c kbucket.Contact) {
-	if mark := t.fingerprint(c.Addr, ID{}); !t.met[mark] && len(t.frontier) < maxFrontier {
+	switch mark := t.fingerprint(c.Addr, ID{}); {
+	case t.met[mark]:
+	case len(t.met) >= MaxSwept:
+		t.partial = true
+	default:
 		t.met[mark] = true
-		t.frontier = append(t.frontier, &visit{crawl: t, from: e, to: c})
+		t.frontier = append(t.frontier, stop{from: e, to: c})
 	}
 }
 
@@ -140,11 +147,13 @@ func (t *crawl) advance() time.Time {
 	wake = alarm.Earliest(wake, t.readOwn())
 	wake = alarm.Earliest(wake, t.visitMore())
 	switch {
-	case len(t.seen) >= MaxSampled || len(t.met) >= MaxSwept:
-		t.finish(fmt.Errorf("%w: a sweep ends at %d infohashes or %d nodes", ErrLimit, MaxSampled, MaxSwept))
+	case len(t.seen) >= MaxSampled:
+		t.finish(fmt.Errorf("%w: a sweep ends at %d infohashes", ErrLimit, MaxSampled))
 	case len(t.awaited) > 0:
 		return alarm.Earliest(wake, t.awaited[0].deadline())
 	case !walked || !t.ownDone || len(t.frontier) > 0:
+	case t.partial:
+		t.finish(fmt.Errorf("%w: a sweep ends at %d nodes", ErrLimit, MaxSwept))
 	case t.reached || t.keyed == nil && t.searches.reached(t.job):
 		t.finish(nil)
 	default:
@@ -162,7 +171,7 @@ func (t *crawl) visitMore() time.Time {
 			return t.now.Add(sweepPause)
 		}
 		i, last := t.rng.IntN(len(t.frontier)), len(t.frontier)-1
-		if !t.frontier[i].ask() {
+		if !t.visit(t.frontier[i]) {
 			break
 		}
 		t.frontier[i] = t.frontier[last]

@@ -2,11 +2,13 @@ package node_test
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"testing"
 	"time"
 
+	"github.com/twinkad/twinkad/internal/swarm"
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/krpc"
 	"github.com/twinkad/twinkad/node"
@@ -69,6 +71,39 @@ func BenchmarkSweep(b *testing.B) {
 			worst = max(worst, sizeError(s, seed))
 		}
 		b.ReportMetric(100*worst, "%-size-off-at-worst")
+	}
+}
+
+// BenchmarkSweepOfLargeSwarms goes up to each of a sweep's limits, and past.
+func BenchmarkSweepOfLargeSwarms(b *testing.B) {
+	for _, c := range []struct {
+		nodes, keysEach int
+		want            error
+	}{{100_000, 1, nil}, {1_000_000, 1, nil}, {1_000_000, 20, node.ErrLimit}, {4_000_000, 1, node.ErrLimit}} {
+		model := swarm.Public()
+		model.Nodes, model.Samples = c.nodes, c.keysEach
+		b.Run(fmt.Sprintf("nodes=%d/keys=%d", c.nodes, c.keysEach), func(b *testing.B) {
+			for b.Loop() {
+				tr := newTrial(b, model, node.Config{})
+				before, peak, keys := liveHeap(), int64(0), 0
+				var err error
+				for _, err = range tr.host.Sample(b.Context()) {
+					if err == nil {
+						if keys++; keys%(c.keysEach*25_000) == 0 {
+							peak = max(peak, liveHeap()-before)
+						}
+					}
+				}
+				share := float64(keys) / (float64(c.nodes*c.keysEach) * (1 - model.Silent))
+				if !errors.Is(err, c.want) || keys > node.MaxSampled || err == nil && share < 0.95 {
+					b.Errorf("it ended with %v after %d infohashes, %.3f of all", err, keys, share)
+				}
+				b.ReportMetric(100*share, "%-of-keys")
+				b.ReportMetric(float64(tr.swarm.Counts().Queries), "queries")
+				b.ReportMetric(float64(peak)/1e6, "peak-MB")
+				tr.Close()
+			}
+		})
 	}
 }
 

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -16,33 +17,41 @@ const (
 	maxStale = 64
 	// maxInterval is BEP 51's.
 	maxInterval = 6 * time.Hour
+	// maxResting is more nodes than the default rate can ask in maxInterval.
+	maxResting = 4_000_000
 )
 
-// A visit is the sampling of one node.
-type visit struct {
-	crawl   *crawl
+// A stop is a node that a crawl is yet to ask, or to ask again.
+type stop struct {
 	from    *endpoint
 	to      kbucket.Contact
-	sent    time.Time
-	part    branch // what it was asked about
-	tries   int
-	stale   int // replies since the last that had a new key
+	tries   int32
+	stale   uint8 // replies since the last that had a new key
 	retried bool
 }
 
-func (v *visit) ask() bool {
-	t := v.crawl
-	target, part := t.aim(v.to.ID)
+// A visit is one query of a crawl.
+type visit struct {
+	stop
+	crawl *crawl
+	sent  time.Time
+	part  branch // what it asks about
+}
+
+// visit reports whether pacing let the query go.
+func (t *crawl) visit(s stop) bool {
+	target, part := t.aim(s.to.ID)
 	m := &t.scratch.draft
 	*m = krpc.Message{Method: krpc.SampleInfohashes, Body: krpc.Body{Target: krpc.Some(target)}}
-	if t.intervals.running(t.fingerprint(v.to.Addr, ID{}), t.uptime()) {
+	if t.intervals[t.fingerprint(s.to.Addr, ID{})] > t.uptime() {
 		m.Method = krpc.FindNode // its contacts are still wanted
 	}
-	if !t.ask(v.from, exchange{to: v.to, listener: v}, m) {
+	s.tries++
+	v := &visit{s, t, t.now, part}
+	if !t.ask(s.from, exchange{to: s.to, listener: v}, m) {
 		return false
 	}
-	v.sent, v.part, t.charted[part] = t.now, part, true
-	v.tries++
+	t.charted[part] = true
 	t.awaited = append(t.awaited, v)
 	return true
 }
@@ -57,7 +66,7 @@ func (v *visit) giveUp() {
 	delete(t.charted, v.part)
 	if !v.retried && len(t.met) < small {
 		v.retried = true
-		t.frontier = append(t.frontier, v)
+		t.frontier = append(t.frontier, v.stop)
 	}
 }
 
@@ -80,9 +89,9 @@ func (v *visit) replied(_ *exchange, m *krpc.Message) {
 		}
 	}
 	if seconds := min(m.Interval.Value, int64(maxInterval/time.Second)); seconds > 0 {
-		t.intervals.start(t.fingerprint(v.to.Addr, ID{}), t.uptime(), time.Duration(seconds)*time.Second)
+		t.intervals[t.fingerprint(v.to.Addr, ID{})] = t.uptime() + time.Duration(seconds)*time.Second
 	} else if m.Interval.Set && v.hasMore(m.Num.Value, int64(count), fresh) {
-		t.frontier = append(t.frontier, v)
+		t.frontier = append(t.frontier, v.stop)
 	}
 }
 
@@ -97,24 +106,16 @@ func (v *visit) hasMore(held, shown int64, fresh bool) bool {
 	return 0 < shown && shown < held && int64(v.stale) <= min(held/shown/4, maxStale) && (trusted || v.tries < maxResamples)
 }
 
-// intervals say until what uptime each node has asked not to be sampled. They
-// outlast a crawl, and are bounded by what the rate allows in maxInterval.
-type intervals struct {
-	until   map[uint64]time.Duration // by fingerprint
-	sweepAt int
-}
+// intervals say until what uptime each node, by its fingerprint, has asked not
+// to be sampled. They outlast a crawl.
+type intervals map[uint64]time.Duration
 
-func (iv *intervals) running(node uint64, uptime time.Duration) bool {
-	return iv.until[node] > uptime
-}
-
-func (iv *intervals) start(node uint64, uptime, length time.Duration) {
-	if iv.until == nil {
-		iv.until = map[uint64]time.Duration{}
+// makeRoom forgets those that have passed, and fails if too many are left for
+// another crawl to begin.
+func (iv intervals) makeRoom(uptime time.Duration) error {
+	maps.DeleteFunc(iv, func(_ uint64, until time.Duration) bool { return until <= uptime })
+	if len(iv) >= maxResting {
+		return fmt.Errorf("%w: %d nodes have asked not to be sampled again yet; wait up to %v", ErrLimit, maxResting, maxInterval)
 	}
-	if len(iv.until) >= iv.sweepAt {
-		maps.DeleteFunc(iv.until, func(_ uint64, until time.Duration) bool { return until <= uptime })
-		iv.sweepAt = 2*len(iv.until) + 16
-	}
-	iv.until[node] = uptime + length
+	return nil
 }

@@ -18,6 +18,7 @@ const (
 	saltQueryLost
 	saltReplyLost
 	saltJitter
+	saltSample
 )
 
 // Mix hashes its arguments with SplitMix64's finalizer. It stands in for

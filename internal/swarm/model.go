@@ -20,6 +20,7 @@ type Model struct {
 	Silent    float64 // share of nodes that never answer
 	Listed    float64 // chance that a routing table holds a silent node all the same
 	Loss      float64 // share of datagrams lost, each way
+	Samples   int     // infohashes that each node shows to a sweep (BEP 51), and no other does
 }
 
 // Public is our model of the public swarm: half of its nodes never answer,

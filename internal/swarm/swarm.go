@@ -31,7 +31,10 @@ const (
 	banWindow  = 10 * time.Second
 )
 
-// A Swarm answers plain BEP 5 queries for every node of a [Model], late and
+// sampleInterval is libtorrent's.
+const sampleInterval = 6 * time.Hour
+
+// A Swarm answers queries for every node of a [Model], late and
 // lossily as that says, and keeps account. It is safe for concurrent use.
 type Swarm struct {
 	world  *world
@@ -48,6 +51,7 @@ type Swarm struct {
 	nodes        krpc.Nodes
 	values       krpc.Values
 	token        krpc.Token
+	samples      []byte
 }
 
 // Counts are what a swarm has been sent.
@@ -157,6 +161,9 @@ func (s *Swarm) compose(node int, asker netip.AddrPort, arrival time.Time) {
 		if t := s.torrents[q.Target.Value]; t != nil && slices.Contains(t.responsible, node) {
 			r.Value = t.item
 		}
+	case krpc.SampleInfohashes:
+		r.Nodes[kbucket.IPv4], r.Samples = s.nodesNear(node, q.Target.Value), s.samplesOf(node)
+		r.Num, r.Interval = krpc.Some(int64(s.world.Samples)), krpc.Some(int64(sampleInterval/time.Second))
 	case krpc.AnnouncePeer:
 		if !bytes.Equal(q.Token, s.tokenFor(node, infohash)) {
 			s.refuse(krpc.ProtocolError, "bad token")
@@ -183,6 +190,15 @@ func (s *Swarm) nodesNear(owner int, target kbucket.ID) krpc.Nodes {
 		s.nodes = kbucket.Contact{ID: Widen(s.world.ids[node]), Addr: nodeAddr(node)}.AppendCompact(s.nodes)
 	}
 	return s.nodes
+}
+
+func (s *Swarm) samplesOf(node int) []byte {
+	s.samples = s.samples[:0]
+	for i := range uint64(s.world.Samples) {
+		key := Widen(Mix(s.world.ids[node], saltSample, i))
+		s.samples = append(s.samples, key[:]...)
+	}
+	return s.samples
 }
 
 // tokenFor binds a token to the infohash, as libtorrent does.
