@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twinkad/twinkad/bloomstore"
 	"github.com/twinkad/twinkad/node"
 )
 
@@ -19,13 +20,10 @@ const (
 	// soakTTL is short, so that the keyed network's records turn over many times.
 	soakTTL = 20 * time.Second
 	// openKeys is how many infohashes the open nodes announce by turns. Their
-	// records last 30 minutes, so only a fixed set can leave memory flat.
+	// records last 30 minutes, so for that long only a fixed set leaves memory flat.
 	openKeys = 500
 	// roundGap is the pause between a network's announces.
 	roundGap = 20 * time.Millisecond
-	// shortestSoak is in seconds. Its first quarter lets every table fill, and
-	// each other quarter spans a sweep of the store.
-	shortestSoak = 300
 	// drift is how much the last quarter's peaks may exceed the second's.
 	drift = 1.1
 )
@@ -35,6 +33,18 @@ const (
 //
 //	go test ./integration -run '^$' -bench Soak -benchtime 1800x -timeout 40m
 func BenchmarkSoak(b *testing.B) {
+	// A quarter of five minutes lets every table fill, and spans a sweep of the store.
+	soak(b, 5*time.Minute, func(i int) node.ID { return infohash(b, i%openKeys) })
+}
+
+// BenchmarkTurnover is the soak with ever new keys on the open network too. It
+// is flat once they expire as fast as they come, so it needs -benchtime 3600x.
+func BenchmarkTurnover(b *testing.B) {
+	soak(b, 2*bloomstore.DefaultTTL, func(i int) node.ID { return infohash(b, i) })
+}
+
+// soak judges growth only if it has run for shortest.
+func soak(b *testing.B, shortest time.Duration, openKey func(int) node.ID) {
 	open := startNetwork(b, soakNodes, node.Config{})
 	keyed := startKeyedNodes(b)
 	crowd := &crowd{server: open.entry()}
@@ -48,16 +58,15 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	flooder := openUDP(b, netip.MustParseAddr("127.2.0.1"))
 	load.Go(func() { crowd.flood(ctx, flooder) })
-	byTurns := func(i int) node.ID { return infohash(b, i%openKeys) }
 	everNew := func(i int) node.ID { return infohash(b, i) }
-	load.Go(func() { announceAndFind(ctx, open, &openRounds, byTurns) })
+	load.Go(func() { announceAndFind(ctx, open, &openRounds, openKey) })
 	load.Go(func() { announceAndFind(ctx, keyed, &keyedRounds, everNew) })
 
 	samples := make([]footprint, 0, 1<<12)
 	second := time.Tick(time.Second)
 	for b.Loop() {
 		<-second
-		samples = append(samples, measureFootprint(keyed))
+		samples = append(samples, measureFootprint(open, keyed))
 	}
 	stop()
 	load.Wait()
@@ -69,7 +78,7 @@ func BenchmarkSoak(b *testing.B) {
 	if returned := report(b, "flood-bytes-returned", &crowd.floodBytes); returned >= 0.1 {
 		b.Errorf("the flooder got back %.1f%% of its bytes, want under 10%%", 100*returned)
 	}
-	wantFlat(b, samples)
+	wantFlat(b, samples, int(shortest/time.Second))
 }
 
 func startKeyedNodes(b *testing.B) (nodes network) {
@@ -123,27 +132,30 @@ func wantShare(b *testing.B, name string, t *tally, least float64) {
 }
 
 // A footprint is the size of the whole process, nodes and load, at one moment.
-type footprint [4]uint64
+type footprint [5]uint64
 
-func footprintNames() [4]string {
-	return [...]string{"KiB of live heap", "KiB resident", "goroutines", "keyed records"}
+func footprintNames() [5]string {
+	return [...]string{"KiB of live heap", "KiB resident", "goroutines", "open records", "keyed records"}
 }
 
-func measureFootprint(keyed network) footprint {
+func measureFootprint(open, keyed network) footprint {
 	memory := []metrics.Sample{
 		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
 	}
 	metrics.Read(memory)
 	kib := func(i int) uint64 { return memory[i].Value.Uint64() >> 10 }
-	records := 0
-	for _, n := range keyed {
-		records += n.Status().Store.Records
-	}
-	return footprint{kib(0), kib(1) - kib(2), uint64(runtime.NumGoroutine()), uint64(records)}
+	return footprint{kib(0), kib(1) - kib(2), uint64(runtime.NumGoroutine()), open.records(), keyed.records()}
 }
 
-// wantFlat compares peaks. Every keyed record is new, so their number is flat only if they expire.
-func wantFlat(b *testing.B, samples []footprint) {
+func (nodes network) records() (count uint64) {
+	for _, n := range nodes {
+		count += uint64(n.Status().Store.Records)
+	}
+	return count
+}
+
+// wantFlat compares peaks. Where every record is new, their number is flat only if they expire.
+func wantFlat(b *testing.B, samples []footprint, shortest int) {
 	for i, name := range footprintNames() {
 		var peaks [4]uint64
 		for at, sample := range samples {
@@ -151,13 +163,13 @@ func wantFlat(b *testing.B, samples []footprint) {
 			peaks[quarter] = max(peaks[quarter], sample[i])
 		}
 		line := fmt.Sprintf("%s, the peak of each quarter: %d", name, peaks)
-		if len(samples) >= shortestSoak && float64(peaks[3]) > drift*float64(peaks[1]) {
+		if len(samples) >= shortest && float64(peaks[3]) > drift*float64(peaks[1]) {
 			b.Error("growing:", line)
 		} else {
 			b.Log(line)
 		}
 	}
-	if len(samples) < shortestSoak {
-		b.Logf("growth is judged only with -benchtime %dx or more", shortestSoak)
+	if len(samples) < shortest {
+		b.Logf("growth is judged only with -benchtime %dx or more", shortest)
 	}
 }

@@ -267,7 +267,7 @@ func liveHeap() int64 {
 }
 
 func TestMemoryLevelsOffUnderAnnouncesFromEverywhere(t *testing.T) {
-	const limit, sources = 1 << 20, 50_000
+	const limit, sources = 1 << 20, 500_000
 	s := emptyStage(t)
 	h, forger := s.launch(node.Config{MemoryLimit: limit}), s.prompter().socket
 	send := func(from netip.AddrPort, method krpc.Method, token krpc.Token) {

@@ -17,7 +17,7 @@ import (
 
 const (
 	// MaxSampled is how many infohashes one sweep yields, and MaxSwept how many
-	// nodes it asks. Keeping track of them then takes about 200 MB.
+	// nodes it asks. Keeping track of them then takes about 230 MB.
 	MaxSampled, MaxSwept = 4_000_000, 1_000_000
 	// maxUnread results wait for a slow caller before the sweep pauses.
 	maxUnread = 4096
