@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"iter"
+	"runtime"
 	"testing"
 	"time"
 
@@ -25,6 +26,16 @@ func BenchmarkLookup(b *testing.B) {
 	}
 	b.Run("library", through(n.Lookup))
 	b.Run("client", through(a.client.Lookup))
+	b.Run("bulk", func(b *testing.B) {
+		b.SetParallelism(1024 / runtime.GOMAXPROCS(0)) // as a command has under way
+		b.RunParallel(func(pb *testing.PB) {
+			for pb.Next() {
+				if peers, err := collect(a.client.Lookup(b.Context(), id(known))); len(peers) != 1 {
+					b.Error(peers, err)
+				}
+			}
+		})
+	})
 	b.Run("http1", func(b *testing.B) {
 		for b.Loop() {
 			if reply := a.ask(b, "GET /v1/peers/"+known, "Authorization: Bearer "+secret); reply.status != 200 {

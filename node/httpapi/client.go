@@ -9,35 +9,26 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/twinkad/twinkad/node"
 )
 
-const (
-	dialTimeout = 10 * time.Second
-	// A server that has said nothing for pingAfter has as long again to answer a ping.
-	pingAfter = 15 * time.Second
-	// maxProxyConnections is a quarter of what nginx takes by default, with both of its sides.
-	maxProxyConnections = 64
-	// maxLineBytes is far above the status of a node with thousands of members.
-	maxLineBytes = 16 << 20
-)
+// maxLineBytes is far above the status of a node with thousands of members.
+const maxLineBytes = 16 << 20
 
 // A Client has a running node do the work. Its methods are those of
 // [node.Node], with the same errors. When it cannot reach the server, the
 // error is [node.ErrUnreachable].
 //
 // It speaks HTTP/2, so that thousands of calls at once share one connection,
-// or HTTP/1.1 to a TLS proxy that offers nothing else.
+// or HTTP/1.1 to a proxy that offers nothing else.
 type Client struct {
 	base      string
 	token     Token
-	transport *http.Transport
+	transport *transport
 }
 
 // NewClient takes the server's URL, or its host and port. It connects at the first call.
@@ -50,27 +41,12 @@ func NewClient(server string, token Token) (*Client, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
 		return nil, fmt.Errorf("%w: want a URL such as http://127.0.0.1:6880", node.ErrConfig)
 	}
-	transport := &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
-		TLSHandshakeTimeout: dialTimeout,
-		DisableCompression:  true,
-		MaxConnsPerHost:     1, // or a burst of first calls would each dial
-		Protocols:           new(http.Protocols),
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter},
-	}
-	if u.Scheme == "https" {
-		transport.Protocols.SetHTTP1(true)
-		transport.Protocols.SetHTTP2(true)
-		transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = maxProxyConnections, maxProxyConnections
-	} else {
-		transport.Protocols.SetUnencryptedHTTP2(true)
-	}
-	return &Client{strings.TrimRight(u.String(), "/"), token, transport}, nil
+	return &Client{strings.TrimRight(u.String(), "/"), token, newTransport(u.Scheme == "https")}, nil
 }
 
 // Close lets go of the connection. The server's node goes on.
 func (c *Client) Close() error {
-	c.transport.CloseIdleConnections()
+	c.transport.close()
 	return nil
 }
 
@@ -82,7 +58,7 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (io
 		return nil, err
 	}
 	c.token.sign(request)
-	response, err := c.transport.RoundTrip(request)
+	response, err := c.transport.roundTrip(request)
 	if err != nil {
 		return nil, c.lost(ctx, err)
 	}

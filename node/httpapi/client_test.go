@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/sha1"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -117,11 +117,11 @@ func TestKeepingMoreThanOneBatch(t *testing.T) {
 
 func TestMoreCallsAtOnceThanAConnectionCarries(t *testing.T) {
 	t.Parallel()
-	const calls = maxStreams + 100
+	const calls = 8 * maxStreams
 	var arrived atomic.Int64
 	full := make(chan struct{})
 	c := startStandIn(t, func(w http.ResponseWriter, _ *http.Request) {
-		if arrived.Add(1) == maxStreams {
+		if arrived.Add(1) == calls {
 			close(full)
 		}
 		<-full
@@ -253,13 +253,44 @@ func TestAnotherKindOfServerIsUnreachable(t *testing.T) {
 func TestThroughAProxyWithoutHTTP2(t *testing.T) {
 	t.Parallel()
 	a := startAPI(t, startNetwork(t, 1, node.Config{}), Token{})
-	proxy := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(must(url.Parse(a.URL()))))
-	defer proxy.Close()
-	client := must(NewClient(proxy.URL, Token{}))
-	defer client.Close()
-	client.transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-	client.transport.TLSClientConfig.RootCAs.AddCert(proxy.Certificate())
-	if peers, err := collect(client.Lookup(t.Context(), id(known))); err != nil || len(peers) != 1 {
-		t.Errorf("got %v, %v", peers, err)
+	for _, start := range []func(http.Handler) *httptest.Server{httptest.NewServer, httptest.NewTLSServer} {
+		proxy := start(httputil.NewSingleHostReverseProxy(must(url.Parse(a.URL()))))
+		defer proxy.Close()
+		client := must(NewClient(proxy.URL, Token{}))
+		defer client.Close()
+		if proxy.TLS != nil {
+			client.transport.reads.TLSClientConfig.RootCAs = x509.NewCertPool()
+			client.transport.reads.TLSClientConfig.RootCAs.AddCert(proxy.Certificate())
+		}
+		var callers sync.WaitGroup
+		for range 2 * maxProxyConnections {
+			callers.Go(func() {
+				if peers, err := collect(client.Lookup(t.Context(), id(known))); err != nil || len(peers) != 1 {
+					t.Errorf("%s: got %v, %v", proxy.URL, peers, err)
+				}
+			})
+		}
+		callers.Wait()
+	}
+}
+
+func TestThroughAProxyAWriteDoesNotQueueBehindReads(t *testing.T) {
+	t.Parallel()
+	var waiting atomic.Int64
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/v1/announcements/"+known {
+			waiting.Add(1)
+			<-r.Context().Done()
+		}
+		w.WriteHeader(http.StatusNoContent)
+	}))
+	t.Cleanup(proxy.Close)
+	c := must(NewClient(proxy.URL, Token{}))
+	for range maxProxyConnections {
+		go func() { _, _ = c.Announced(t.Context(), id(known)) }()
+	}
+	eventually(func() bool { return waiting.Load() == maxProxyConnections })
+	if err := c.Keep(t.Context(), announcements(1)...); err != nil {
+		t.Error(err)
 	}
 }

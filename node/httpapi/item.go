@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -76,17 +77,23 @@ func (in item) meaning() (node.Item, error) {
 
 // item also takes one just as the API gave it, fetched or listed.
 func (r *request) item() (node.Item, error) {
-	items, err := readObjects[struct {
+	type given struct {
 		Copy
 		renewal
-	}](r)
-	if err != nil {
-		return node.Item{}, err
 	}
-	if len(items) != 1 {
-		return node.Item{}, badRequest(`the body must be one item, such as {"value":"hello"}`)
+	var only *given
+	notOne := badRequest(`the body must be one item, such as {"value":"hello"}`)
+	err := readObjects(r, func(it given) error {
+		if only != nil {
+			return notOne
+		}
+		only = &it
+		return nil
+	})
+	if err != nil || only == nil {
+		return node.Item{}, cmp.Or(err, notOne)
 	}
-	return items[0].meaning()
+	return only.meaning()
 }
 
 // itemBody checks the item first, as a node would, since JSON has no room for some mistakes.

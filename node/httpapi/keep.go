@@ -74,16 +74,16 @@ func (s *Server) putAnnouncement(w http.ResponseWriter, r *request) error {
 }
 
 func (s *Server) postAnnouncements(w http.ResponseWriter, r *request) error {
-	given, err := readObjects[kept](r) // so that a listing can be sent back
+	var all []node.Announcement
+	err := readObjects(r, func(a kept) error { // so that a listing can be sent back
+		if a.InfoHash == nil {
+			return badRequest("object %d has no infohash", len(all)+1)
+		}
+		all = append(all, node.Announcement{InfoHash: *a.InfoHash, Port: a.Port, Seed: a.Seed, Host: a.Host})
+		return nil
+	})
 	if err != nil {
 		return err
-	}
-	all := make([]node.Announcement, len(given))
-	for i, a := range given {
-		if a.InfoHash == nil {
-			return badRequest("object %d has no infohash", i+1)
-		}
-		all[i] = node.Announcement{InfoHash: *a.InfoHash, Port: a.Port, Seed: a.Seed, Host: a.Host}
 	}
 	return noContent(w, s.node.Keep(all...))
 }

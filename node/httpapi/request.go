@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"regexp"
 	"strconv"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -23,6 +24,7 @@ import (
 type request struct {
 	*http.Request
 	query url.Values
+	body  io.Reader
 }
 
 // hash reads the path's wildcard of that name.
@@ -60,26 +62,47 @@ func (r *request) natural(name string) (*int64, error) {
 	return &n, nil
 }
 
-// readObjects reads a body of JSON objects, one after another.
-func readObjects[T any](r *request) (objects []T, _ error) {
-	body, err := io.ReadAll(withoutByteOrderMark(r.Body))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, fmt.Errorf("%w: a request's body is at most %d bytes", node.ErrTooLarge, maxBodyBytes)
-	} else if err != nil {
-		return nil, badRequest("%w", err)
+// A meteredBody counts what is read of it among the bodies of all requests.
+type meteredBody struct {
+	io.Reader
+	all  *atomic.Int64
+	read int64
+}
+
+func (b *meteredBody) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if b.read += int64(n); b.all.Add(int64(n)) > maxAllBodyBytes {
+		return 0, fmt.Errorf("%w: the requests under way have %d bytes of bodies; try again", node.ErrLimit, maxAllBodyBytes)
+	} else if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return 0, fmt.Errorf("%w: a request's body is at most %d bytes", node.ErrTooLarge, maxBodyBytes)
+	} else if err != nil && !errors.Is(err, io.EOF) {
+		return 0, badRequest("%w", err)
+	}
+	return n, err
+}
+
+func (b *meteredBody) release() { b.all.Add(-b.read) }
+
+// readObjects reads a body of JSON objects, one after another. Each is taken before
+// the next is read: two bytes of JSON can stand for hundreds in memory.
+func readObjects[T any](r *request, take func(T) error) error {
+	body, err := io.ReadAll(withoutByteOrderMark(r.body))
+	if err != nil {
+		return err
 	} else if !utf8.Valid(body) || hasLoneSurrogate(body) {
-		return nil, badRequest("the body is not UTF-8") // the decoder would change the bytes
+		return badRequest("the body is not UTF-8") // the decoder would change the bytes
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
-	for {
+	for number := 1; ; number++ {
 		var object T
 		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
-			return objects, nil
+			return nil
 		} else if err != nil {
-			return nil, badRequest("object %d: %.200s", len(objects)+1, err.Error())
+			return badRequest("object %d: %.200s", number, err.Error())
+		} else if err := take(object); err != nil {
+			return err
 		}
-		objects = append(objects, object)
 	}
 }
 

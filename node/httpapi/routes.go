@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/twinkad/twinkad/node"
+	"github.com/twinkad/twinkad/node/internal/web"
 )
 
 // A route is one operation of openapi.yaml.
@@ -95,8 +96,11 @@ func (s *Server) run(rt route, w http.ResponseWriter, r *http.Request) error {
 	if err := s.guard(r, rt.open); err != nil {
 		return err
 	}
-	if rt.open {
+	if rt.open { // however busy the server is, or a probe would have it restarted
 		return rt.handle(w, &request{Request: r})
+	}
+	if err := web.Admit(w, r); err != nil {
+		return err
 	}
 	defer s.requests.Add(-1)
 	if s.requests.Add(1) > maxRequests {
@@ -113,5 +117,7 @@ func (s *Server) run(rt route, w http.ResponseWriter, r *http.Request) error {
 			return badRequest("%s is given more than once", name)
 		}
 	}
-	return rt.handle(w, &request{r, query})
+	body := &meteredBody{Reader: r.Body, all: &s.bodyBytes}
+	defer body.release()
+	return rt.handle(w, &request{r, query, body})
 }

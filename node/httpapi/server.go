@@ -5,14 +5,12 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,15 +19,19 @@ import (
 )
 
 const (
-	// maxConnections leaves the node some of a low limit on open files.
-	maxConnections = 1000
-	// maxStreams is several times what one command has under way on its connection.
-	maxStreams = 8192
+	// maxStreams on a connection are as many operations as a node runs at once. A
+	// client with more opens another, and a stranger can stall only this many on each.
+	maxStreams = 256
 	// maxRequests at once take some 500 MB of stacks and buffers.
-	maxRequests = 4 * maxStreams
+	maxRequests = 32768
 
 	maxHeaderBytes = 32 << 10
 	maxBodyBytes   = 2 << 20
+	// maxAllBodyBytes is of the requests under way. Decoded, they take a few times that.
+	maxAllBodyBytes = 16 * maxBodyBytes
+	// maxFrameBytes, HTTP/2's least, and maxUnreadBytes are what any connection can
+	// make the server hold. The library's own would be a megabyte each.
+	maxFrameBytes, maxUnreadBytes = 16 << 10, 128 << 10
 
 	headerTimeout = 10 * time.Second
 	bodyTimeout   = 30 * time.Second
@@ -64,11 +66,13 @@ type Server struct {
 	token Token
 	url   string
 
-	http    http.Server
-	stop    context.CancelCauseFunc
-	serving sync.WaitGroup
+	http http.Server
+	stop context.CancelCauseFunc
+	wait func() // for http to have ended
 
-	requests atomic.Int64  // under way
+	// Under way: requests, and the bytes of their bodies.
+	requests, bodyBytes atomic.Int64
+
 	listings chan struct{} // a place for each copy of the announcements
 	health   healthCache
 	metrics  *metrics
@@ -79,7 +83,7 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 	if err := cfg.Check(); err != nil {
 		return nil, err
 	}
-	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(cfg.Addr))
+	listener, err := web.Listen(cfg.Addr)
 	if err != nil {
 		return nil, fmt.Errorf("starting the HTTP API: %w", err)
 	}
@@ -87,7 +91,6 @@ func Start(n *node.Node, cfg Config) (*Server, error) {
 }
 
 func startOn(listener net.Listener, n *node.Node, cfg Config) *Server {
-	log := cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	life, stop := context.WithCancelCause(context.Background())
 	s := &Server{
 		node: n, token: cfg.Token, url: "http://" + listener.Addr().String(),
@@ -95,24 +98,20 @@ func startOn(listener net.Listener, n *node.Node, cfg Config) *Server {
 	}
 	s.metrics = newMetrics(s)
 	s.http = http.Server{
-		Handler:           s.handler(),
-		BaseContext:       func(net.Listener) context.Context { return life },
-		ConnState:         web.LimitConnections(maxConnections),
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-		Protocols:         new(http.Protocols),
-		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
-		MaxHeaderBytes:    maxHeaderBytes,
+		Handler:     s.handler(),
+		BaseContext: func(net.Listener) context.Context { return life },
+		Protocols:   new(http.Protocols),
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrameBytes, MaxReceiveBufferPerConnection: maxUnreadBytes,
+		},
+		MaxHeaderBytes:    maxHeaderBytes - web.HeaderSlack,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       bodyTimeout,
 		IdleTimeout:       idleTimeout,
 	}
 	s.http.Protocols.SetHTTP1(true)
 	s.http.Protocols.SetUnencryptedHTTP2(true)
-	s.serving.Go(func() {
-		if err := s.http.Serve(impatientListener{listener}); life.Err() == nil {
-			log.Error("the HTTP API has stopped", "error", err)
-		}
-	})
+	s.wait = web.Serve(&s.http, impatientListener{listener}, cfg.Logger)
 	return s
 }
 
@@ -122,7 +121,7 @@ func (s *Server) URL() string { return s.url }
 // Close ends the requests under way with [node.ErrClosed]. It leaves the node running.
 func (s *Server) Close() error {
 	s.stop(node.ErrClosed)
-	defer s.serving.Wait()
+	defer s.wait()
 	ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
 	defer cancel()
 	if s.http.Shutdown(ctx) == nil {

@@ -3,8 +3,7 @@ package httpapi
 import (
 	"errors"
 	"fmt"
-	"io"
-	"net"
+	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -173,7 +172,7 @@ func TestTokenFiles(t *testing.T) {
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	a := startAPI(t, startNetwork(t, 1, node.Config{}), Token{})
-	if reply := a.ask(t, "GET /healthz", "Padding: "+strings.Repeat("a", 2*maxHeaderBytes)); reply.status != 431 {
+	if reply := a.ask(t, "GET /healthz", "Padding: "+strings.Repeat("a", maxHeaderBytes)); reply.status != 431 {
 		t.Errorf("large headers: %v", reply)
 	}
 	a.requests.Add(maxRequests)
@@ -183,17 +182,30 @@ func TestLimits(t *testing.T) {
 	if reply := a.ask(t, "GET /healthz"); reply.status != 200 {
 		t.Errorf("a busy server is not alive: %v", reply)
 	}
+	a.requests.Add(-maxRequests)
 
-	var last net.Conn
-	for range maxConnections + 1 {
-		last = must(net.Dial("tcp", strings.TrimPrefix(a.URL(), "http://")))
-		defer last.Close()
+	const put = `POST /v1/items {"value":"hello"}`
+	a.bodyBytes.Add(maxAllBodyBytes)
+	if reply := a.ask(t, put); reply.status != 429 {
+		t.Errorf("one body too many: %v", reply)
 	}
-	if err := last.SetDeadline(time.Now().Add(headerTimeout / 2)); err != nil {
-		t.Fatal(err)
+	a.bodyBytes.Add(-maxAllBodyBytes)
+	if reply := a.ask(t, put); reply.status != 200 || a.bodyBytes.Load() != 0 {
+		t.Errorf("afterwards: %v, with %d bytes counted", reply, a.bodyBytes.Load())
 	}
-	if _, err := io.ReadAll(last); errors.Is(err, os.ErrDeadlineExceeded) {
-		t.Error("one connection too many was kept waiting")
+}
+
+func TestABodyOfEmptyObjectsIsRefusedAtOnce(t *testing.T) {
+	body := strings.Repeat("{}", maxBodyBytes/2)
+	for _, handle := range []func(*Server, http.ResponseWriter, *request) error{(*Server).postAnnouncements, (*Server).putItem} {
+		allocations := testing.AllocsPerRun(1, func() {
+			if err := handle(nil, nil, &request{body: strings.NewReader(body)}); !errors.Is(err, errBadRequest) {
+				t.Errorf("got %v", err)
+			}
+		})
+		if allocations > 10_000 {
+			t.Errorf("it made %v allocations", allocations)
+		}
 	}
 }
 

@@ -1,46 +1,25 @@
 package httpapi
 
 import (
-	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/twinkad/twinkad/node/internal/web"
+	"github.com/twinkad/twinkad/node/internal/web/webtest"
 )
-
-// pipes is a listener in memory, so that its server can run in virtual time.
-type pipes chan net.Conn
-
-type pipeEnd struct{ net.Conn }
-
-func (pipeEnd) CloseWrite() error { return nil }
-
-func (p pipes) Addr() net.Addr { return net.TCPAddrFromAddrPort(loopback()) }
-func (p pipes) Close() error   { close(p); return nil }
-
-func (p pipes) Accept() (net.Conn, error) {
-	if conn, ok := <-p; ok {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
-func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
-	ours, theirs := net.Pipe()
-	p <- pipeEnd{theirs}
-	return ours, nil
-}
 
 // onPipes runs test against a server without a node, which also has a /slow
 // reply and a long /listing.
-func onPipes(t *testing.T, test func(*testing.T, *Server, pipes)) {
+func onPipes(t *testing.T, test func(*testing.T, *Server, webtest.Pipes)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		p := make(pipes)
+		p := make(webtest.Pipes)
 		s, mux := startOn(p, nil, Config{}), http.NewServeMux()
 		defer s.Close()
 		mux.Handle("/", s.http.Handler)
@@ -69,8 +48,8 @@ func TestAQuietConnectionIsClosed(t *testing.T) {
 		"HTTP/2's hello": {"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x00", idleTimeout},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onPipes(t, func(t *testing.T, _ *Server, p pipes) {
-				conn, began := must(p.dial(t.Context(), "", "")), time.Now()
+			onPipes(t, func(t *testing.T, _ *Server, p webtest.Pipes) {
+				conn, began := must(p.Dial(t.Context(), "", "")), time.Now()
 				defer conn.Close()
 				go fmt.Fprint(conn, c.sent)
 				if err := conn.SetReadDeadline(began.Add(time.Hour)); err != nil {
@@ -90,9 +69,9 @@ func TestASlowReplyLastsAndAnUnreadOneDoesNot(t *testing.T) {
 		"HTTP/1.1": (*http.Protocols).SetHTTP1, "HTTP/2": (*http.Protocols).SetUnencryptedHTTP2,
 	} {
 		t.Run(name, func(t *testing.T) {
-			onPipes(t, func(t *testing.T, s *Server, p pipes) {
+			onPipes(t, func(t *testing.T, s *Server, p webtest.Pipes) {
 				transport := &http.Transport{
-					DialContext: p.dial, Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10},
+					DialContext: p.Dial, Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10},
 				}
 				defer transport.CloseIdleConnections()
 				speak(transport.Protocols, true)
@@ -118,4 +97,19 @@ func TestASlowReplyLastsAndAnUnreadOneDoesNot(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPastTheLimitOnConnectionsOnlyProbesAreAnswered(t *testing.T) {
+	onPipes(t, func(t *testing.T, _ *Server, p webtest.Pipes) {
+		for range web.MaxConnections {
+			defer must(p.Dial(t.Context(), "", "")).Close()
+		}
+		for path, want := range map[string]string{"/healthz": `200 OK.*"ok":true`, "/v1/status": `429.*1000 connections.*"code":"limit"`} {
+			conn := must(p.Dial(t.Context(), "", ""))
+			fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n", path)
+			if got := must(io.ReadAll(conn)); !regexp.MustCompile("(?s)" + want).Match(got) {
+				t.Errorf("%s: got %q", path, got)
+			}
+		}
+	})
 }

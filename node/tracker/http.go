@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/anacrolix/torrent/bencode"
@@ -22,10 +20,8 @@ import (
 )
 
 const (
-	// maxConnections leaves the node some of a low limit on open files.
-	maxConnections = 1000
-	// maxHeaderBytes is over twice a full scrape with every byte escaped.
-	maxHeaderBytes = 12 << 10
+	// maxHeaderBytes is over three times a full scrape with every byte escaped.
+	maxHeaderBytes = 16 << 10
 	// httpTimeout is for sending a request, for reading a reply, and for idling.
 	httpTimeout = 10 * time.Second
 )
@@ -54,22 +50,11 @@ type httpFront struct {
 	onLoopback bool
 }
 
-// server counts its connections in serving, since its own Close does not wait for them.
-func (h httpFront) server(log *slog.Logger, serving *sync.WaitGroup) *http.Server {
-	limit := web.LimitConnections(maxConnections)
-	count := func(conn net.Conn, state http.ConnState) {
-		if limit(conn, state); state == http.StateNew {
-			serving.Add(1)
-		} else if state == http.StateClosed {
-			serving.Done()
-		}
-	}
+func (h httpFront) server() *http.Server {
 	return &http.Server{
 		Handler:        h,
 		BaseContext:    func(net.Listener) context.Context { return h.life },
-		ConnState:      count,
-		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-		MaxHeaderBytes: maxHeaderBytes,
+		MaxHeaderBytes: maxHeaderBytes - web.HeaderSlack,
 		ReadTimeout:    httpTimeout,
 		WriteTimeout:   patience + httpTimeout,
 		IdleTimeout:    httpTimeout,
@@ -78,6 +63,9 @@ func (h httpFront) server(log *slog.Logger, serving *sync.WaitGroup) *http.Serve
 
 func (h httpFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	status, err := h.guard(r)
+	if err == nil {
+		err = web.Admit(w, r)
+	}
 	var reply []byte
 	switch {
 	case err != nil:

@@ -4,14 +4,13 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,6 +18,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/twinkad/twinkad/node"
+	"github.com/twinkad/twinkad/node/internal/web"
+	"github.com/twinkad/twinkad/node/internal/web/webtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -89,20 +90,20 @@ func TestOnlyAClientsOwnRequestAnnounces(t *testing.T) {
 	line := announceTarget(movie, 7000, "") + " HTTP/1.1\nHost: "
 	get := "GET " + line + "localhost:6969\n"
 	for head, want := range map[string]int{
-		get + "Origin: http://example.org":                  http.StatusForbidden,
-		get + "Origin: null":                                http.StatusForbidden,
-		get + "Referer: http://example.org/":                http.StatusForbidden,
-		get + "Sec-Fetch-Site: cross-site":                  http.StatusForbidden,
-		get + "Sec-Fetch-Site: none":                        http.StatusForbidden,
-		get + "Sec-Fetch-Mode: no-cors":                     http.StatusForbidden,
-		get + "User-Agent: Mozilla/5.0 (X11; Linux x86_64)": http.StatusForbidden,
-		get + "X-Forwarded-For: 192.0.2.1":                  http.StatusForbidden,
-		"GET " + line + "rebound.example:6969":              http.StatusForbidden,
-		"POST " + line + "localhost":                        http.StatusBadRequest,
-		"HEAD " + line + "localhost\nConnection: close":     http.StatusBadRequest,
-		get + "Content-Length: 1000000000":                  http.StatusBadRequest,
-		get + "Cookie: " + strings.Repeat("x", 20<<10):      http.StatusRequestHeaderFieldsTooLarge,
-		"GET / HTTP/1.0":                                    http.StatusNotFound,
+		get + "Origin: http://example.org":                     http.StatusForbidden,
+		get + "Origin: null":                                   http.StatusForbidden,
+		get + "Referer: http://example.org/":                   http.StatusForbidden,
+		get + "Sec-Fetch-Site: cross-site":                     http.StatusForbidden,
+		get + "Sec-Fetch-Site: none":                           http.StatusForbidden,
+		get + "Sec-Fetch-Mode: no-cors":                        http.StatusForbidden,
+		get + "User-Agent: Mozilla/5.0 (X11; Linux x86_64)":    http.StatusForbidden,
+		get + "X-Forwarded-For: 192.0.2.1":                     http.StatusForbidden,
+		"GET " + line + "rebound.example:6969":                 http.StatusForbidden,
+		"POST " + line + "localhost":                           http.StatusBadRequest,
+		"HEAD " + line + "localhost\nConnection: close":        http.StatusBadRequest,
+		get + "Content-Length: 1000000000":                     http.StatusBadRequest,
+		get + "Cookie: " + strings.Repeat("x", maxHeaderBytes): http.StatusRequestHeaderFieldsTooLarge,
+		"GET / HTTP/1.0":                                       http.StatusNotFound,
 	} {
 		if status, body := roundTrip(t, tracker, head); status != want {
 			t.Errorf("%.200q got %d %q, want %d", head, status, body, want)
@@ -117,12 +118,10 @@ func TestOnlyAClientsOwnRequestAnnounces(t *testing.T) {
 
 func TestASilentConnectionIsClosed(t *testing.T) {
 	onLAN(t, node.Config{}, func(t *testing.T, _ *lan, a, _ site) {
-		ours, theirs := net.Pipe()
-		listener := &oneConnection{conn: make(chan net.Conn, 1)}
-		listener.conn <- theirs
-		server := httpFront{registry: a.registry}.server(slog.New(slog.DiscardHandler), new(sync.WaitGroup))
-		go func() { _ = server.Serve(listener) }()
+		pipes, server := make(webtest.Pipes), httpFront{registry: a.registry}.server()
+		defer web.Serve(server, pipes, nil)()
 		defer server.Close()
+		ours, _ := pipes.Dial(t.Context(), "", "")
 		check(t, ours.SetDeadline(time.Now().Add(httpTimeout+time.Second)))
 		if _, err := io.ReadAll(ours); errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Error("it is still open")
@@ -130,16 +129,21 @@ func TestASilentConnectionIsClosed(t *testing.T) {
 	})
 }
 
-type oneConnection struct{ conn chan net.Conn }
-
-func (l *oneConnection) Addr() net.Addr { return new(net.TCPAddr) }
-func (l *oneConnection) Close() error   { close(l.conn); return nil }
-
-func (l *oneConnection) Accept() (net.Conn, error) {
-	if conn, ok := <-l.conn; ok {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
+func TestPastTheLimitOnConnectionsAClientIsToldWhy(t *testing.T) {
+	onLAN(t, node.Config{}, func(t *testing.T, _ *lan, a, _ site) {
+		pipes, server := make(webtest.Pipes), httpFront{registry: a.registry}.server()
+		defer web.Serve(server, pipes, nil)()
+		defer server.Close()
+		var last net.Conn
+		for range web.MaxConnections + 1 {
+			last, _ = pipes.Dial(t.Context(), "", "")
+		}
+		_, err := io.WriteString(last, "GET "+announceTarget(movie, 7000, "")+" HTTP/1.0\r\n\r\n")
+		check(t, err)
+		if got, _ := io.ReadAll(last); !regexp.MustCompile(`(?s)200 OK.*failure reason.*1000 connections`).Match(got) {
+			t.Errorf("got %q", got)
+		}
+	})
 }
 
 func TestABadRequestNamesItsFault(t *testing.T) {

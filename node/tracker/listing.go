@@ -143,7 +143,7 @@ func (r *registry) sweep() {
 			delete(r.swarms, s.infoHash)
 		}
 		r.mu.Unlock() // so that a request waits for one swarm, and not for all
-		r.mu.Lock()   //nolint:gocritic,staticcheck // see above
+		r.mu.Lock()   //nolint:staticcheck // see above
 	}
 }
 

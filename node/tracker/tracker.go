@@ -8,17 +8,16 @@
 package tracker
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
-	"sync"
 
 	"github.com/twinkad/twinkad/node"
 	"github.com/twinkad/twinkad/node/internal/system"
+	"github.com/twinkad/twinkad/node/internal/web"
 )
 
 // portTries is how many free TCP ports are tried for one that is free for UDP too.
@@ -39,7 +38,7 @@ type Tracker struct {
 	registry *registry
 	udp      *system.System
 	http     *http.Server
-	serving  sync.WaitGroup
+	wait     func() // for http to have ended
 }
 
 // Start serves n's network in the background, until [Tracker.Close].
@@ -51,32 +50,20 @@ func Start(n *node.Node, cfg Config) (*Tracker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the tracker: %w", err)
 	}
-	log := cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	r := newRegistry(n)
 	t := &Tracker{addr: tcp.Addr().(*net.TCPAddr).AddrPort(), registry: r, udp: udp}
-	t.http = httpFront{r, t.addr.Addr().IsLoopback()}.server(log, &t.serving)
+	t.http = httpFront{r, t.addr.Addr().IsLoopback()}.server()
 	udp.Run(newUDPFront(r, udp))
-	t.serving.Go(func() {
-		if err := t.http.Serve(tcp); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("the HTTP tracker has stopped", "error", err)
-		}
-	})
+	t.wait = web.Serve(t.http, tcp, cfg.Logger)
 	return t, nil
 }
 
 func listen(addr netip.AddrPort) (*net.TCPListener, *system.System, error) {
-	// Plain "tcp" would take a wildcard of either family for both, and UDP does not.
-	network, ip := "tcp", addr.Addr().Unmap()
-	if ip.Is4() {
-		network = "tcp4"
-	} else if ip.Is6() {
-		network = "tcp6"
-	}
-	tcp, err := net.ListenTCP(network, net.TCPAddrFromAddrPort(addr))
+	tcp, err := web.Listen(addr)
 	if err != nil {
 		return nil, nil, err
 	}
-	udp, err := system.Listen([]netip.AddrPort{netip.AddrPortFrom(ip, tcp.Addr().(*net.TCPAddr).AddrPort().Port())})
+	udp, err := system.Listen([]netip.AddrPort{netip.AddrPortFrom(addr.Addr().Unmap(), tcp.Addr().(*net.TCPAddr).AddrPort().Port())})
 	if err != nil {
 		return nil, nil, errors.Join(err, tcp.Close())
 	}
@@ -91,7 +78,7 @@ func (t *Tracker) Addr() netip.AddrPort { return t.addr }
 func (t *Tracker) Close() error {
 	t.registry.end(node.ErrClosed)
 	err := errors.Join(t.http.Close(), t.udp.Close())
-	t.serving.Wait()
+	t.wait()
 	t.registry.close()
 	return err
 }

@@ -1,0 +1,123 @@
+package web
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/twinkad/twinkad/node/internal/web/webtest"
+)
+
+// onServer runs test against a server whose /busy lasts until its caller leaves.
+func onServer(t *testing.T, test func(*testing.T, webtest.Pipes)) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &http.Server{Protocols: new(http.Protocols), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if err := Admit(w, r); err != nil {
+				http.Error(w, err.Error(), http.StatusTooManyRequests)
+			} else if r.URL.Path == "/busy" {
+				<-r.Context().Done()
+			}
+		})}
+		server.Protocols.SetHTTP1(true)
+		server.Protocols.SetUnencryptedHTTP2(true)
+		pipes := make(webtest.Pipes)
+		defer Serve(server, pipes, nil)()
+		defer server.Close()
+		test(t, pipes)
+	})
+}
+
+func open(p webtest.Pipes, count int, sent string) (conns []net.Conn) {
+	for range count {
+		conn, _ := p.Dial(context.Background(), "", "")
+		go func() { _, _ = io.Copy(io.Discard, conn) }()
+		_, _ = io.WriteString(conn, sent)
+		conns = append(conns, conn)
+	}
+	synctest.Wait()
+	return conns
+}
+
+// get returns the status and the body, or the error.
+func get(transport *http.Transport, path string) string {
+	response, err := (&http.Client{Transport: transport}).Get("http://localhost" + path)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body)
+	return response.Status + " " + string(body)
+}
+
+func wantAnswer(t *testing.T, p webtest.Pipes, want string) {
+	t.Helper()
+	transport := &http.Transport{DialContext: p.Dial}
+	defer synctest.Wait()
+	defer transport.CloseIdleConnections()
+	if got := get(transport, "/"); !strings.Contains(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+const host = " HTTP/1.1\r\nHost: localhost\r\n"
+
+func TestPastTheLimitARequestIsToldWhy(t *testing.T) {
+	onServer(t, func(t *testing.T, p webtest.Pipes) {
+		busy := open(p, MaxConnections-2, "GET /busy"+host+"\r\n")
+		multiplexed := &http.Transport{DialContext: p.Dial, Protocols: new(http.Protocols)}
+		multiplexed.Protocols.SetUnencryptedHTTP2(true)
+		go get(multiplexed, "/busy")
+		synctest.Wait()
+		wantAnswer(t, p, "200 OK")
+		open(p, 1, "GET /busy"+host+"\r\n")
+		time.Sleep(time.Minute)
+		wantAnswer(t, p, "1000 connections are in use")
+
+		open(p, maxSurplus, "")
+		wantAnswer(t, p, `Get "http://localhost/": `)
+		time.Sleep(time.Second)
+		wantAnswer(t, p, "1000 connections are in use")
+
+		busy[0].Close()
+		synctest.Wait()
+		wantAnswer(t, p, "200 OK")
+	})
+}
+
+func TestAQuietConnectionGivesWay(t *testing.T) {
+	for name, sent := range map[string]string{
+		"nothing": "", "half a head": "GET /" + host, "a request": "GET /" + host + "\r\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			onServer(t, func(t *testing.T, p webtest.Pipes) {
+				open(p, MaxConnections, sent)
+				wantAnswer(t, p, "429")
+				time.Sleep(2 * quietEnough)
+				wantAnswer(t, p, "200 OK")
+			})
+		})
+	}
+}
+
+func TestFewStrangersStayOnHTTP2(t *testing.T) {
+	const (
+		hello = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+		get   = "\x00\x00\x06\x01\x05\x00\x00\x00\x01" + "\x82\x86\x84\x01\x01a" // http://a/
+	)
+	onServer(t, func(t *testing.T, p webtest.Pipes) {
+		conns := open(p, 1, hello+get)
+		for range maxStrangers + 1 {
+			conns = append(conns, open(p, 1, hello)...)
+		}
+		for i, conn := range conns {
+			if closed := conn.SetDeadline(time.Time{}) != nil; closed != (i == 1) {
+				t.Errorf("connection %d is closed: %v", i, closed)
+			}
+		}
+	})
+}
