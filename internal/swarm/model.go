@@ -7,8 +7,8 @@ import (
 
 // The sizes a swarm may have. The largest takes every address there is for it.
 const (
-	MinNodes = 100
-	MaxNodes = MaxHosts
+	minNodes = 100
+	maxNodes = MaxHosts
 )
 
 // A Model says what kind of swarm to emulate.
@@ -38,8 +38,8 @@ func Public() Model {
 }
 
 func (m Model) validate() error {
-	if m.Nodes < MinNodes || m.Nodes > MaxNodes {
-		return fmt.Errorf("a swarm has %d to %d nodes, not %d", MinNodes, MaxNodes, m.Nodes)
+	if m.Nodes < minNodes || m.Nodes > maxNodes {
+		return fmt.Errorf("a swarm has %d to %d nodes, not %d", minNodes, maxNodes, m.Nodes)
 	}
 	if m.MedianRTT < 0 || !(m.Spread >= 0) {
 		return fmt.Errorf("the round trip (%v) and its spread (%v) cannot be negative", m.MedianRTT, m.Spread)

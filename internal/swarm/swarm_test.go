@@ -153,7 +153,7 @@ func TestTheSameSeedGivesTheSameAnswers(t *testing.T) {
 }
 
 func TestBadModelsAreRefused(t *testing.T) {
-	for _, m := range []Model{{Nodes: 99}, {Nodes: MaxNodes + 1}, {Nodes: 100, Loss: 2}, {Nodes: 100, Silent: 1}, {Nodes: 100, Spread: -1}} {
+	for _, m := range []Model{{Nodes: 99}, {Nodes: maxNodes + 1}, {Nodes: 100, Loss: 2}, {Nodes: 100, Silent: 1}, {Nodes: 100, Spread: -1}} {
 		if _, err := New(m); err == nil {
 			t.Errorf("%+v was accepted", m)
 		}

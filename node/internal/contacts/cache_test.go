@@ -30,7 +30,7 @@ func TestClosestAgreesWithSorting(t *testing.T) {
 		c := filled(rng, size)
 		all := slices.Collect(c.All())
 		for range 20 {
-			target, n := kbucket.RandomID(rng), 1+rng.IntN(MaxChosen)
+			target, n := kbucket.RandomID(rng), 1+rng.IntN(maxChosen)
 			slices.SortFunc(all, func(a, b Entry) int { return target.CompareDistance(a.ID, b.ID) })
 			if got, want := c.Closest(nil, target, n), all[:min(n, len(all))]; !slices.Equal(got, want) {
 				t.Fatalf("closest %d of %d to %s:\n got %v\nwant %v", n, size, target, got, want)

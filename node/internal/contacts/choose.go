@@ -93,19 +93,19 @@ func (c *Cache) Measured(since time.Time) int {
 	return n
 }
 
-// MaxChosen is the most entries that Closest and Quickest return.
-const MaxChosen = 64
+// maxChosen is the most entries that Closest and Quickest return.
+const maxChosen = 64
 
 // A ranking keeps the slots with the lowest scores, in order.
 type ranking struct {
 	size, count int
-	slots       [MaxChosen]*slot
-	scores      [MaxChosen]float64
+	slots       [maxChosen]*slot
+	scores      [maxChosen]float64
 }
 
 func (r *ranking) offer(s *slot, score float64) {
 	i := r.count
-	if r.count < min(r.size, MaxChosen) {
+	if r.count < min(r.size, maxChosen) {
 		r.count++
 	}
 	for ; i > 0 && score < r.scores[i-1]; i-- {

@@ -18,12 +18,8 @@ const (
 )
 
 // Listen binds a socket to each of addrs. An address with the zero Addr stands
-// for 0.0.0.0 and, if the host has IPv6, [::] on its port. No addresses at all
-// means those two on a free port.
+// for 0.0.0.0 and, if the host has IPv6, [::] on its port.
 func Listen(addrs []netip.AddrPort) (*System, error) {
-	if len(addrs) == 0 {
-		addrs = []netip.AddrPort{{}}
-	}
 	var conns []*conn
 	for _, addr := range addrs {
 		var err error

@@ -64,7 +64,7 @@ func TestWildcardsAnswerFromTheAddressAsked(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
-	for _, s := range []*System{listen(t), listen(t, netip.AddrPortFrom(netip.Addr{}, 6881)), adopt(t, openUDP(t, "udp", "[::]:0"))} {
+	for _, s := range []*System{listen(t, netip.AddrPort{}), listen(t, netip.AddrPortFrom(netip.Addr{}, 6881)), adopt(t, openUDP(t, "udp", "[::]:0"))} {
 		port := s.Sockets()[0].Port()
 		if port == 0 || !slices.Equal(s.Sockets(), wildcards(port)) {
 			t.Fatalf("sockets are %v", s.Sockets())
@@ -122,7 +122,7 @@ func TestOnlyTheSendersAddressIsAllocated(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
-	s := listen(t)
+	s := listen(t, netip.AddrPort{})
 	c, self := s.conns[0], netip.AddrPortFrom(loopback().Addr(), s.Sockets()[0].Port())
 	batch := []platform.Datagram{{Remote: self, Local: self.Addr(), Data: []byte("hello")}}
 	failed := func(_ platform.Datagram, err error) { t.Error(err) }
