@@ -78,24 +78,28 @@ func withoutComment(text string) string {
 // A lineReader splits at LF, CRLF or CR. Unlike a bufio.Scanner it gets past a
 // line that is too long.
 type lineReader struct {
-	in   *bufio.Reader
-	last byte
-	line []byte
+	in       *bufio.Reader
+	last     byte
+	line     []byte
+	skipping bool // the rest of a line that was too long
 }
 
-// next keeps one byte more than maxLineLength, to show that there were more.
+// next returns a line that is too long as soon as it is, since it may never end.
 func (r *lineReader) next() (string, error) {
-	r.line = r.line[:0]
-	for {
+	for r.line = r.line[:0]; len(r.line) <= maxLineLength; {
 		b, err := r.in.ReadByte()
-		secondOfPair := b == '\n' && r.last == '\r'
+		ends, secondOfPair := b == '\n' || b == '\r', b == '\n' && r.last == '\r'
 		r.last = b
 		switch {
 		case secondOfPair:
-		case err != nil || b == '\n' || b == '\r':
+		case r.skipping && err == nil:
+			r.skipping = !ends
+		case ends || err != nil:
 			return string(r.line), err
-		case len(r.line) <= maxLineLength:
+		default:
 			r.line = append(r.line, b)
 		}
 	}
+	r.skipping = true
+	return string(r.line), nil
 }

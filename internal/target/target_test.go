@@ -184,6 +184,17 @@ func TestALineIsYieldedBeforeTheNextArrives(t *testing.T) {
 	}
 }
 
+func TestALongLineIsRefusedBeforeItEnds(t *testing.T) {
+	rest := strings.NewReader(strings.Repeat("a", 4*maxLineLength))
+	for line := range List(rest) {
+		if line.Err == nil || rest.Len() == 0 {
+			t.Errorf("got %v with %d bytes left", line.Err, rest.Len())
+		}
+		return
+	}
+	t.Error("nothing was refused")
+}
+
 func TestAFailedReadIsNotTheEndOfTheList(t *testing.T) {
 	got := summarise(io.MultiReader(strings.NewReader(v1+"\n"+v2Cut), iotest.ErrReader(io.ErrClosedPipe)))
 	if want := []string{"1 " + v1, "2 bad"}; !slices.Equal(got, want) {
@@ -191,11 +202,11 @@ func TestAFailedReadIsNotTheEndOfTheList(t *testing.T) {
 	}
 }
 
-// checkTarget holds for whatever is accepted: one or two swarms, each of which
-// reads back as itself.
+// checkTarget holds for whatever is accepted: a link, or one or two swarms, each
+// of which reads back as itself.
 func checkTarget(t *testing.T, got Target) {
 	t.Helper()
-	if n := len(got.InfoHashes); n < 1 || n > 2 {
+	if n := len(got.InfoHashes); n < 1 && got.Link == nil || n > 2 {
 		t.Fatalf("%d infohashes", n)
 	}
 	for _, id := range got.InfoHashes {

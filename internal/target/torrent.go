@@ -72,8 +72,8 @@ func parseTorrent(data []byte) (Target, error) {
 }
 
 // parseDictionary keeps only the wanted keys, so that a file of millions costs
-// no memory, and the first of any that repeats. It ignores
-// what follows the dictionary, such as the newline that some web servers add.
+// no memory, and the first of any that repeats. It ignores what follows the
+// dictionary, such as the newline that some web servers add.
 func parseDictionary(data []byte, wanted ...string) (dictionary, bool) {
 	entries, ok := bytes.CutPrefix(data, []byte("d"))
 	if !ok {
