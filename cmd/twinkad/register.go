@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/twinkad/twinkad/internal/target"
 	"github.com/twinkad/twinkad/node"
@@ -59,12 +60,28 @@ func (a *announcer) register(ctx context.Context, batch []target.Target) []targe
 	case err == nil:
 		return batch
 	case errors.Is(err, node.ErrLimit) && len(batch) > 1:
-		half := len(batch) / 2
-		return slices.Concat(a.register(ctx, batch[:half]), a.register(ctx, batch[half:]))
+		half, rest := len(batch)/2, a.register
+		kept := a.register(ctx, batch[:half])
+		if len(kept) < half {
+			rest = a.registerEach
+		}
+		return slices.Concat(kept, rest(ctx, batch[half:]))
 	case len(all) > 1:
 		a.fail(fmt.Errorf("%s and %d more: %w", all[0].InfoHash, len(all)-1, err))
 	default:
 		a.fail(fmt.Errorf("%s: %w", all[0].InfoHash, err))
 	}
 	return nil
+}
+
+// registerEach is for a node that is full, and takes only what it keeps already.
+// The order no longer matters, so no refusal waits for the one before it.
+func (a *announcer) registerEach(ctx context.Context, batch []target.Target) []target.Target {
+	kept := make([][]target.Target, len(batch))
+	var calls sync.WaitGroup
+	for i := range batch {
+		calls.Go(func() { kept[i] = a.register(ctx, batch[i:i+1]) })
+	}
+	calls.Wait()
+	return slices.Concat(kept...)
 }

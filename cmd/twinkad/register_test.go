@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/twinkad/twinkad/internal/target"
@@ -13,11 +14,14 @@ import (
 // A smallNode keeps announcements as a node does, all or none, up to a limit.
 type smallNode struct {
 	network
+	mu    sync.Mutex
 	kept  map[node.ID]bool
 	limit int
 }
 
 func (n *smallNode) Keep(_ context.Context, announcements ...node.Announcement) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	kept := maps.Clone(n.kept)
 	for _, a := range announcements {
 		kept[a.InfoHash] = true
