@@ -38,7 +38,8 @@ type console struct {
 }
 
 // withConsole runs work, reports its error, and returns the exitStatus of all
-// that went wrong. A signal or a failure of standard output cancels work.
+// that went wrong. A signal, a closed pipe or a failure of standard output
+// cancels work.
 func withConsole(parent context.Context, asJSON bool, work func(context.Context, *console) error) error {
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
@@ -135,6 +136,10 @@ func (c *console) write(stop context.CancelCauseFunc) {
 	if isTerminal(os.Stderr) && !c.json {
 		redraw = time.Tick(redrawInterval)
 	}
+	end := func(status exitStatus) {
+		c.raise(status)
+		stop(status)
+	}
 	piped := isPipe(os.Stdout)
 	var out, messages []byte
 	for last, broken := false, false; ; time.Sleep(gatherTime) {
@@ -152,18 +157,18 @@ func (c *console) write(stop context.CancelCauseFunc) {
 			if piped {
 				redraw = nil // the pipe's reader may now be printing on this terminal
 			}
-			if _, err := os.Stdout.Write(out); err != nil {
-				broken = true
-				status := exitClosedPipe
-				if !piped {
-					status, messages = exitUsage, append(messages, errorLine(err, c.json)...)
-				}
-				c.raise(status)
-				stop(status)
+			_, err := os.Stdout.Write(out)
+			if broken = err != nil; broken && piped {
+				end(exitClosedPipe)
+			} else if broken {
+				messages = append(messages, errorLine(err, c.json)...)
+				end(exitUsage)
 			}
 		}
 		if len(messages) > 0 {
-			os.Stderr.Write(messages)
+			if _, err := os.Stderr.Write(messages); err != nil && isPipe(os.Stderr) {
+				end(exitClosedPipe)
+			}
 		}
 		if last {
 			return

@@ -31,7 +31,7 @@ func TestListenAddresses(t *testing.T) {
 
 func TestSizes(t *testing.T) {
 	for text, want := range map[string]int64{
-		"4096": 4096, "256MiB": 256 << 20, "256m": 256 << 20, "64Mi": 64 << 20, "2 GB": 2e9, "1.5GiB": 3 << 29,
+		"512": 0, "4096B": 4096, "1048576": 1 << 20, "256MiB": 256 << 20, "256m": 256 << 20, "64Mi": 64 << 20, "2 GB": 2e9, "1.5GiB": 3 << 29,
 		"": 0, "0": 0, "-1M": 0, "MiB": 0, "1BB": 0, "1,5G": 0, "NaN": 0, "1e30": 0,
 	} {
 		if got, err := parseSize(text); got != want || (err != nil) != (want == 0) {

@@ -115,6 +115,15 @@ func TestAClosedPipeEndsTheCommand(t *testing.T) {
 	p.exitsQuietly(exitClosedPipe)
 }
 
+// As in "twinkad lookup - 2>&1 | head", when there is nothing but complaints.
+func TestAClosedPipeOnStandardErrorEndsTheCommand(t *testing.T) {
+	t.Parallel()
+	p := start(t, "lookup", "-")
+	p.stderr.Close()
+	fmt.Fprintln(p.stdin, "nonsense")
+	p.exits(exitClosedPipe)
+}
+
 func TestInterruptEndsACommandWhoseReaderHasStalled(t *testing.T) {
 	t.Parallel()
 	p := start(t, "lookup", "-")

@@ -81,7 +81,8 @@ func parseRange(text string) (netip.Prefix, error) {
 }
 
 // parseSize reads a number of bytes. KB, MB, GB and TB are powers of 1,000;
-// KiB and plain K, and so on, are powers of 1,024.
+// KiB and plain K, and so on, are powers of 1,024. A small number needs a unit:
+// whoever writes 512 does not mean bytes, and would get a node that holds nothing.
 func parseSize(text string) (int64, error) {
 	lower := strings.ToLower(strings.TrimSpace(text))
 	digits := strings.TrimRight(lower, "kmgtib")
@@ -93,7 +94,8 @@ func parseSize(text string) (int64, error) {
 		"tb": 1e12, "t": 1 << 40, "ti": 1 << 40, "tib": 1 << 40,
 	}[lower[len(digits):]]
 	number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	if size := number * unit; err == nil && size >= 1 && size < math.MaxInt64 {
+	bare := digits == lower && number < 64<<10
+	if size := number * unit; err == nil && !bare && size >= 1 && size < math.MaxInt64 {
 		return int64(size), nil
 	}
 	return 0, errors.New("want a size such as 256MiB or 2GB")

@@ -37,11 +37,15 @@ func (w warnings) Enabled(_ context.Context, level slog.Level) bool { return lev
 func (w warnings) Handle(_ context.Context, record slog.Record) error {
 	text := record.Message
 	for _, attr := range slices.AppendSeq(slices.Clone(w.attrs), record.Attrs) {
-		if err, ok := attr.Value.Any().(error); ok && errors.Is(err, node.ErrUnreachable) {
+		switch err, isError := attr.Value.Any().(error); {
+		case errors.Is(err, node.ErrUnreachable):
 			w.session.explainOutage(err)
 			return nil
+		case isError:
+			text += ": " + err.Error()
+		default:
+			text += " " + attr.String()
 		}
-		text += " " + attr.String()
 	}
 	w.session.warn(errors.New(text))
 	return nil
