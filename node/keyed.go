@@ -19,8 +19,8 @@ const (
 	// notableSkew is more than a datagram is likely to be delayed by, and enough
 	// to cut a short-lived record's life noticeably.
 	notableSkew = 5 * time.Second
-	// skewWarningEvery keeps one wrong clock from filling the log.
-	skewWarningEvery = 10 * time.Minute
+	// warnEvery keeps a lasting trouble, such as a wrong clock, from filling the log.
+	warnEvery = 10 * time.Minute
 )
 
 // keyed is the part of a core that is on a keyed network. There a cluster takes
@@ -36,8 +36,8 @@ type keyed struct {
 	// ownIPs are this host's, by family, and formerIPs what they last changed from.
 	ownIPs, formerIPs [2]netip.Addr
 
-	refusals Refusals
-	skewedAt time.Time // when we last warned of it
+	refusals            Refusals
+	skewedAt, crowdedAt time.Time // when we last warned of each
 
 	leaving *alarm.Alarm  // set while the node hands its records on
 	left    chan struct{} // closed when it has
@@ -137,14 +137,17 @@ func (k *keyed) refused(e *endpoint, d *platform.Datagram, err error) {
 	case errors.Is(err, seal.ErrReplayed):
 		k.refusals.Replayed++
 	case errors.Is(err, seal.ErrCrowded):
-		k.traffic.Limited++
+		if k.traffic.Limited++; k.now.Sub(k.crowdedAt) >= warnEvery {
+			k.crowdedAt = k.now
+			k.log(slog.LevelWarn, "ignoring new hosts and commands, after too many in 5 minutes; send commands through a running node", slog.Int("limit", seal.MaxSenders))
+		}
 	case errors.Is(err, seal.ErrOwn) && !d.Local.IsMulticast():
 		k.heardOwn(e, d)
 	}
 }
 
 func (k *keyed) warnOfSkew(from netip.AddrPort, ahead time.Duration, refused bool) {
-	if k.now.Sub(k.skewedAt) < skewWarningEvery {
+	if k.now.Sub(k.skewedAt) < warnEvery {
 		return
 	}
 	message := "another host's clock differs from ours, so records expire early or late; synchronise the clocks"

@@ -71,7 +71,11 @@ func (itemShelf) Kind() cluster.EntryKind { return itemKind }
 
 func (s itemShelf) Len() int { return s.store.Stats().Items }
 
-func (s itemShelf) Drop(e cluster.Entry) { s.store.RemoveItem(e.Key) }
+func (s itemShelf) Drop(e cluster.Entry, now time.Time) {
+	if held, ok := s.store.Item(e.Key, now); ok && held.Stamp.Equal(e.Stamp) && bytes.Equal(packItem(nil, &held), e.Body) {
+		s.store.RemoveItem(e.Key)
+	}
+}
 
 func (s itemShelf) Merge(e cluster.Entry, from netip.Addr, now time.Time) (changed bool, err error) {
 	it, b, ok := unpackItem(e.Body)

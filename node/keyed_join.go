@@ -17,9 +17,11 @@ import (
 // A keyed node looks for members for as long as it runs, which is what merges
 // halves that formed apart. The waits double from the first.
 const (
-	// firstSeekWait is also how long a node listens for members on its LAN, or
-	// from its last run, before it founds a network.
-	firstSeekWait = 250 * time.Millisecond
+	firstSeekWait = 125 * time.Millisecond
+	// hopefulSeeks is how often a node calls for members on its LAN, or from its
+	// last run, before it founds a network. That takes under a second, and one
+	// lost datagram does not leave it answering lookups from an empty store.
+	hopefulSeeks = 3
 	// lonelySeekWait caps the wait of a node that knows no other.
 	lonelySeekWait = 5 * time.Second
 	// settledSeekWait caps it otherwise, and grows by itself for every
@@ -27,15 +29,15 @@ const (
 	settledSeekWait = 20 * time.Second
 	seekersPerWait  = 64
 
-	// joinPatience is how long an operation waits for the node to join. It
-	// covers every try of a greeting.
+	// joinPatience is how long an operation waits for the node to join, while no
+	// member list is arriving. It covers every try of a request.
 	joinPatience = 3500 * time.Millisecond
 )
 
 type seeking struct {
 	next *alarm.Alarm
 	wait time.Duration
-	// hopeful is set during the first wait, if somebody may answer.
+	// hopeful is set during the first waits, if somebody may answer.
 	hopeful      bool
 	warned       bool
 	multicastErr error // of the last beacon
@@ -51,10 +53,8 @@ func (k *keyed) seek() {
 	if len(k.seeds.hosts) == 0 {
 		asked = k.beacon() || asked
 	}
-	s.hopeful = asked && s.wait == 0
-	if !k.joined() && !s.warned && k.uptime() > joinPatience {
-		s.warned = true
-		k.log(slog.LevelWarn, "not joined; still trying", slog.Any("error", k.unreachable()))
+	if !k.joined() && k.uptime() > joinPatience {
+		k.warnUnjoined()
 	}
 
 	limit := lonelySeekWait
@@ -62,8 +62,16 @@ func (k *keyed) seek() {
 		limit = settledSeekWait * time.Duration(1+k.cluster.Size()/seekersPerWait)
 	}
 	s.wait = min(max(2*s.wait, firstSeekWait), limit)
+	s.hopeful = asked && s.wait < firstSeekWait<<hopefulSeeks
 	s.next.Set(k.now.Add(k.jitter(s.wait)))
 	k.after()
+}
+
+func (k *keyed) warnUnjoined() {
+	if !k.seeking.warned {
+		k.seeking.warned = true
+		k.log(slog.LevelWarn, "not joined; still trying", slog.Any("error", k.unreachable()))
+	}
 }
 
 func (k *keyed) greetSeeds() {
@@ -156,7 +164,11 @@ func (k *keyed) heardOwn(e *endpoint, d *platform.Datagram) {
 func (k *keyed) updateJoined() {
 	was := k.joined()
 	// A member that has had the list stays joined: alone, it is the network.
-	joined := k.cluster.Joined() || !k.cfg.ReadOnly && (was || !k.seeking.hopeful && k.founder())
+	joined := k.cluster.Joined() || !k.cfg.ReadOnly && (was || !k.seeking.hopeful && k.cluster.Size() == 1 && k.founder())
+	if k.cluster.TurnedAway() {
+		joined = false
+		k.warnUnjoined()
+	}
 	if joined == was {
 		return
 	}
@@ -181,7 +193,11 @@ func (j *job) awaitMembers() (wake time.Time, known bool) {
 	if j.joined() {
 		return time.Time{}, true
 	}
-	if wake = j.began.Add(joinPatience); !wake.After(j.now) {
+	since := j.began
+	if progress := j.keyed.cluster.PulledAt(); progress.After(since) {
+		since = progress
+	}
+	if wake = since.Add(joinPatience); !wake.After(j.now) || j.keyed.cluster.TurnedAway() {
 		j.giveUp()
 	}
 	return wake, false
@@ -191,13 +207,17 @@ func (j *job) awaitMembers() (wake time.Time, known bool) {
 // a wrong clock.
 const keyedAdvice = "that a member runs there, with the same key and a clock within 5 minutes of this host's"
 
-// noMembers says what to check when the node has no bootstrap address, or has
-// joined and its holders are silent.
+// noMembers says why the node reaches nobody, or is nil if the bootstrap
+// addresses are the thing to check.
 func (k *keyed) noMembers() error {
 	advice := fmt.Errorf("no member answered on this LAN; check %s, or give a bootstrap address", keyedAdvice)
 	switch {
+	case k.cluster.TurnedAway():
+		advice = fmt.Errorf("the network is full, at %d members; stop one, or use this host read-only", cluster.MaxMembers)
 	case k.joined():
 		advice = errors.New("none of the key's holders answered; check this host's network connection")
+	case len(k.seeds.hosts) > 0:
+		return nil
 	case k.seeking.multicastErr != nil:
 		advice = fmt.Errorf("multicast fails (%w); give a bootstrap address", k.seeking.multicastErr)
 	case !slices.ContainsFunc(k.endpoints, func(e *endpoint) bool { return e.reach() > kbucket.Loopback }):

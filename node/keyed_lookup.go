@@ -12,9 +12,9 @@ import (
 	"github.com/twinkad/twinkad/node/internal/seal"
 )
 
-// Holders are replicas, so once one has answered, a silent one is asked only
-// once more. While none has, they are the only hope.
-const fetchTries, lonelyFetchTries = 2, 5
+// A silent holder is asked fetchTries times, or if it may be the only one with
+// the key, patientFetchTries times with growing waits: three seconds on a LAN.
+const fetchTries, patientFetchTries = 2, 5
 
 // A fetch puts one query to every holder of a key. On a keyed network it takes
 // the place of a search, since there is nobody to search for.
@@ -27,8 +27,10 @@ type fetch struct {
 	took     func(from Holder, m *krpc.Message)
 	trace    func(Event) // nil unless somebody watches
 
-	asks    []ask // nil until the members are known
-	answers int
+	asks     []ask // nil until the members are known
+	answers  int
+	view     uint64 // by which the asks were chosen
+	repeated bool
 }
 
 // An ask is a fetch's query to one holder.
@@ -79,12 +81,17 @@ func (f *fetch) step(*job) (wake time.Time, done bool) {
 			waiting = waiting || !a.settled && (!a.suspect || f.answers == 0)
 		}
 	}
+	if !waiting && !f.repeated && f.view != f.keyed.cluster.View() {
+		// The key may have moved while we waited.
+		f.repeated, f.asks = true, nil
+		return f.now, false
+	}
 	return wake, !waiting
 }
 
 func (f *fetch) plan() {
 	holders := f.keyed.cluster.Sources(f.key, f.cfg.Single, f.now)
-	f.asks = make([]ask, 0, len(holders))
+	f.asks, f.view = make([]ask, 0, len(holders)), f.keyed.cluster.View()
 	for _, h := range holders {
 		if h.Self {
 			f.answers++
@@ -100,13 +107,16 @@ func (a *ask) step() time.Time {
 	f := a.fetch
 	e := f.endpointFor(a.Addr)
 	wait := e.roundTrips.Timing().Overdue
-	if f.answers == 0 {
+	tries := fetchTries
+	// In a settled cluster holders are replicas, and one answer stands for all.
+	if f.answers == 0 || !f.keyed.cluster.Settled(f.now) {
+		tries = patientFetchTries
 		wait *= time.Duration(max(a.tries, 1))
 	}
 	if due := a.sent.Add(wait); a.tries > 0 && due.After(f.now) {
 		return due
 	}
-	if a.tries >= fetchTries && f.answers > 0 || a.tries == lonelyFetchTries {
+	if a.tries >= tries {
 		a.settled = true
 		a.report(Event{Kind: GaveUp})
 		return time.Time{}
@@ -170,15 +180,25 @@ func (e *endpoint) serveKeyed(q request, r *krpc.Message) {
 	case krpc.GetPeers:
 		if q.Scrape {
 			e.listSharedFilters(q, r)
-		} else {
-			e.listSharedPeers(q, r)
+		} else if e.listSharedPeers(q, r); r.Values == nil {
+			e.lacks(r)
 		}
 	case krpc.Get:
-		e.listSharedItem(q, r)
+		if e.listSharedItem(q, r); r.Value == nil {
+			e.lacks(r)
+		}
 	case krpc.SampleInfohashes:
 		e.listSamples(r)
 	default:
 		e.refuse(r, krpc.MethodUnknown, "not used on a keyed network")
+	}
+}
+
+// lacks keeps a host that is leaving, and so takes no writes, from saying that a
+// key has nothing: a reader that has not heard would take its word for the others'.
+func (e *endpoint) lacks(r *krpc.Message) {
+	if e.keyed.leaving.IsSet() {
+		e.refuse(r, krpc.ServerError, "this host is leaving")
 	}
 }
 

@@ -3,6 +3,7 @@ package simnet_test
 import (
 	"errors"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -153,9 +154,10 @@ func TestKeyedSettingsAreChecked(t *testing.T) {
 		"TTL needs a keyed network":          {Private: true, PeerTTL: time.Minute},
 		"there is no key":                    {NetworkKeys: keys[:0]},
 		"all zeros":                          {NetworkKeys: make([]node.NetworkKey, 1)},
+		"the limit is 8":                     {NetworkKeys: slices.Repeat(keys, 9)},
 		"from 1 to 1024":                     {NetworkKeys: keys, VNodes: 1025},
 		"is 500ms":                           {NetworkKeys: keys, PeerTTL: time.Second / 2},
-		"to 30 days":                         {NetworkKeys: keys, PeerTTL: 31 * 24 * time.Hour},
+		"to 30 days":                         {NetworkKeys: keys, PeerTTL: 30*24*time.Hour + time.Second},
 	} {
 		if _, err := simnet.New(simnet.Config{}).Start(config); !errors.Is(err, node.ErrConfig) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -2,7 +2,11 @@ package simnet_test
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"strings"
@@ -10,6 +14,7 @@ import (
 	"time"
 
 	"github.com/twinkad/twinkad/node"
+	"github.com/twinkad/twinkad/node/internal/seal"
 	"github.com/twinkad/twinkad/node/simnet"
 )
 
@@ -102,6 +107,55 @@ func TestAKeyedNetworkSpansTheInternet(t *testing.T) {
 	c.Sleep(10 * time.Minute)
 	c.awaitCopies(16, 0)
 	c.wantPeers(c.hosts[0], nthKey(0), at(client, 7))
+}
+
+func TestALostBeaconFoundsNoNetwork(t *testing.T) {
+	c := newCluster(t, 1, node.Config{})
+	c.announceOnce(1)
+	until := c.Now().Add(300 * time.Millisecond)
+	c.Drop(func(simnet.Packet) bool { return c.Now().Before(until) })
+	c.wantFoundBy(1, c.add(c.config))
+}
+
+func TestAFarCommandWaitsForALongMemberList(t *testing.T) {
+	far := lanIP(2, 1)
+	delay := func(from, to netip.Addr, _ *rand.Rand) time.Duration {
+		if from == far || to == far {
+			return 400 * time.Millisecond
+		}
+		return time.Millisecond
+	}
+	c := newClusterOn(t, simnet.Config{Delay: delay}, 80, node.Config{VNodes: 1})
+	c.announceOnce(1)
+	c.wantFoundBy(1, c.start(node.Config{NetworkKeys: c.config.NetworkKeys, ReadOnly: true, Bootstrap: []string{c.hosts[0].Addr().String()}}, simnet.At(far)))
+}
+
+func TestTooManySessionsShutOutOnlyNewOnes(t *testing.T) {
+	t.Parallel()
+	var log strings.Builder
+	c := newCluster(t, 1, node.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	c.announceOnce(1)
+	early := c.client()
+	c.wantFoundBy(1, early)
+	crowd, err := c.Listen(netip.AddrPortFrom(lanIP(1, 99), 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range seal.MaxSenders {
+		sealer, _ := seal.New(c.config.NetworkKeys, sha256.Sum256(fmt.Append(nil, i)))
+		crowd.Send(c.hosts[0].Addr(), sealer.Seal(nil, nil, c.Now()))
+	}
+	c.Sleep(time.Second)
+	late := c.client()
+	if _, err := late.Announce(t.Context(), node.Announcement{InfoHash: nthKey(1), Port: 7}); !errors.Is(err, node.ErrUnreachable) {
+		t.Errorf("past the limit: %v", err)
+	}
+	if strings.Count(log.String(), "too many") != 1 {
+		t.Errorf("the member logged %s", &log)
+	}
+	c.wantFoundBy(1, early)
+	c.Sleep(seal.MaxSkew + 20*time.Second)
+	c.wantFoundBy(1, late)
 }
 
 func TestALoopbackNodeSendsNoMulticast(t *testing.T) {

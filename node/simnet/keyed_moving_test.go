@@ -124,6 +124,18 @@ func TestLookupsSucceedAsHalvesMerge(t *testing.T) {
 	c.awaitCopies(2*keys, 5*time.Second)
 }
 
+func TestAnEmptyNewcomerDoesNotAnswerForASlowHolder(t *testing.T) {
+	c := newCluster(t, 1, node.Config{})
+	c.announceOnce(1)
+	newcomer := c.add(c.config)
+	if err := newcomer.Ready(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	until := c.Now().Add(2 * time.Second)
+	c.Drop(func(simnet.Packet) bool { return c.Now().Before(until) })
+	c.wantFoundBy(1, newcomer)
+}
+
 func TestCopiesAreRestoredAfterAThirdDie(t *testing.T) {
 	t.Parallel()
 	const hosts, keys, copies = 30, 2000, 16
@@ -184,23 +196,5 @@ func TestClosingIsBoundedWhenNobodyAnswers(t *testing.T) {
 	start := c.Now()
 	if err := c.hosts[0].Close(); err != nil || c.Now().Sub(start) > 8*time.Second+time.Millisecond {
 		t.Errorf("Close gave %v after %v", err, c.Now().Sub(start))
-	}
-}
-
-// BenchmarkKeyedRecovery is the two tests above it at full size, with the
-// default sixteen copies of each of 100,000 keys.
-func BenchmarkKeyedRecovery(b *testing.B) {
-	const hosts, keys = 64, 100_000
-	for b.Loop() {
-		c := newCluster(b, hosts, node.Config{})
-		c.announceOnce(keys)
-		loads, total := c.loads()
-		b.ReportMetric(float64(slices.Max(loads)*hosts)/float64(total), "fullest/mean")
-		c.Sleep(30 * time.Second)
-		b.ReportMetric(c.idleTraffic(), "idle-B/s/host")
-		for range hosts / 3 {
-			c.remove().Kill()
-		}
-		b.ReportMetric(c.awaitCopies(keys*16, time.Minute).Seconds(), "s-to-recover")
 	}
 }

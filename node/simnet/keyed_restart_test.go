@@ -21,7 +21,7 @@ func newSavingCluster(t *testing.T, size int, config node.Config) (*cluster, []n
 		configs[i] = c.config
 		c.add(c.config)
 	}
-	c.Sleep(time.Second)
+	c.Sleep(3 * time.Second)
 	return c, configs
 }
 

@@ -23,8 +23,13 @@ type cluster struct {
 
 func newCluster(t testing.TB, size int, config node.Config) *cluster {
 	t.Helper()
+	return newClusterOn(t, simnet.Config{Seed: 1}, size, config)
+}
+
+func newClusterOn(t testing.TB, network simnet.Config, size int, config node.Config) *cluster {
+	t.Helper()
 	config.NetworkKeys = []node.NetworkKey{{1}}
-	c := &cluster{Network: simnet.New(simnet.Config{Seed: 1}), t: t, config: config}
+	c := &cluster{Network: simnet.New(network), t: t, config: config}
 	t.Cleanup(c.Close)
 	for range size {
 		c.add(config)
@@ -120,10 +125,11 @@ func (c *cluster) wantFoundBy(keys int, hosts ...*simnet.Host) {
 	}
 }
 
-// loads lists how many records each host has.
+// loads lists how many records and items each host has.
 func (c *cluster) loads() (loads []int, total int) {
 	for _, h := range c.hosts {
-		loads = append(loads, h.Status().Store.Records)
+		store := h.Status().Store
+		loads = append(loads, store.Records+store.Items)
 		total += loads[len(loads)-1]
 	}
 	return loads, total

@@ -22,9 +22,12 @@ import (
 )
 
 const (
-	// maxMembers bounds a cluster. The member list is then 45 KB, and a change
-	// costs each host a few datagrams.
-	maxMembers = 1024
+	// MaxMembers is the size at which a cluster turns strangers away. Its member
+	// list is then 45 KB, which each host fetches after a change.
+	MaxMembers = 1024
+	// Whom one member has let in, all must, or they would never agree on holders.
+	// So hosts that join at once can overshoot, though not past rosterLimit.
+	rosterLimit = 2 * MaxMembers
 	// MaxVNodes bounds the positions of one host.
 	MaxVNodes = 1024
 )

@@ -48,8 +48,8 @@ type Shelf interface {
 	// Merge stores an entry unless it has one that supersedes it. From is the
 	// machine that sent it, and is zero for this one. The body is not kept.
 	Merge(e Entry, from netip.Addr, now time.Time) (changed bool, err error)
-	// Drop removes an entry, or any other version of it.
-	Drop(e Entry)
+	// Drop removes an entry, unless another has superseded it.
+	Drop(e Entry, now time.Time)
 	// Scan visits about n entries, as [bloomstore.Store.Scan] does. A body is
 	// valid only during its visit.
 	Scan(from bloomstore.Cursor, n int, now time.Time, visit func(Entry)) (next bloomstore.Cursor, done bool)

@@ -26,7 +26,10 @@ const (
 	rememberFor = 24 * time.Hour
 
 	// maxGreetings bounds those in flight to addresses that are not members'.
-	maxGreetings = maxMembers
+	maxGreetings = MaxMembers
+	// turnedAwayFor is how long a refusal stands: several of the greetings with
+	// which a host that has not joined tries again.
+	turnedAwayFor = 30 * time.Second
 	// keepAddrFor is how long our address stands when nobody confirms it.
 	keepAddrFor = 2 * time.Minute
 )
@@ -40,6 +43,8 @@ type gossip struct {
 	greeting  map[netip.AddrPort]bool
 	pulling   bool
 	nextPull  time.Time
+	pulledAt  time.Time   // when a page of a list last came
+	refusedAt time.Time   // when a full network last turned us away
 	seenAt    [2]sighting // by family
 }
 
@@ -52,7 +57,17 @@ type sighting struct {
 
 // Joined reports whether we have had the member list from another host, and
 // still know a live member.
-func (c *Cluster) Joined() bool { return c.joined && c.size > 0 }
+func (c *Cluster) Joined() bool { return c.joined && c.size > 0 && !c.TurnedAway() }
+
+// TurnedAway reports whether the network has no room for this host. Those that
+// are refused may know each other, but that does not make them a network.
+func (c *Cluster) TurnedAway() bool {
+	return c.size < MaxMembers/2 && c.now.Sub(c.refusedAt) < turnedAwayFor
+}
+
+// PulledAt returns when a part of the member list last came. The longest list
+// takes 40 round trips.
+func (c *Cluster) PulledAt() time.Time { return c.pulledAt }
 
 // OwnIP returns the address at which other machines reach this one, or the
 // zero address while none has.
@@ -61,8 +76,14 @@ func (c *Cluster) OwnIP(f kbucket.Family) netip.Addr { return c.seenAt[f].ip }
 // Greet introduces us to whoever is at addr, unless that is a known member.
 func (c *Cluster) Greet(addr netip.AddrPort, now time.Time) {
 	c.now = now
-	if !c.joined || c.count(func(m *member) bool { return m.Addr == addr && m.State == Alive }) == 0 {
-		c.greetAddr(addr)
+	var known *member
+	for _, m := range c.members {
+		if m.Addr == addr && (known == nil || m.State == Alive) {
+			known = m
+		}
+	}
+	if !c.joined || known == nil || known.State != Alive {
+		c.greetAddr(addr, known)
 	}
 }
 
@@ -78,16 +99,17 @@ func (c *Cluster) heardBeacon(from netip.AddrPort, r *reader) {
 		return
 	}
 	if m := c.find(news.ID); m == nil || m.State != Alive || m.version != news.version {
-		c.greetAddr(news.Addr)
+		c.greetAddr(news.Addr, m)
 	}
 }
 
-func (c *Cluster) greetAddr(addr netip.AddrPort) {
+// greetAddr greets an address, at which we may expect a member.
+func (c *Cluster) greetAddr(addr netip.AddrPort, expected *member) {
 	if c.greeting[addr] || len(c.greeting) >= maxGreetings || c.leaving() {
 		return
 	}
 	c.greeting[addr] = true
-	c.ask(&link{addr: addr}, &request{kind: kindGossip, body: c.appendGossip(nil, addr, nil), done: func(reply *reader) {
+	c.ask(&link{addr: addr}, &request{kind: kindGossip, body: c.appendGossip(nil, addr, expected), done: func(reply *reader) {
 		delete(c.greeting, addr)
 		if reply != nil {
 			c.hear(addr, reply)
@@ -111,9 +133,10 @@ func (c *Cluster) greet(m *member) {
 }
 
 // appendGossip writes a greeting or its reply. If we doubt the recipient it
-// says so, for the recipient to deny.
+// says so, for the recipient to deny. A nil recipient is a stranger.
 func (c *Cluster) appendGossip(dst []byte, to netip.AddrPort, recipient *member) []byte {
-	dst = appendAddr(binary.BigEndian.AppendUint64(dst, c.digest), to)
+	dst = appendBool(binary.BigEndian.AppendUint64(dst, c.digest), recipient == nil && c.full())
+	dst = appendAddr(dst, to)
 	if c.config.Observer {
 		return dst
 	}
@@ -134,12 +157,16 @@ func (c *Cluster) answerGossip(reply []byte, from netip.AddrPort, r *reader) []b
 
 // hear takes in a greeting or its reply, and returns the member that sent it.
 func (c *Cluster) hear(from netip.AddrPort, r *reader) (sender *member) {
-	digest, ownAddr := r.uint64(), r.addr()
+	digest, refused, ownAddr := r.uint64(), r.bool(), r.addr()
 	var reports []Member
 	for r.more() {
 		reports = append(reports, r.member(from))
 	}
 	if r.failed {
+		return nil
+	}
+	if refused && !c.config.Observer && len(reports) > 0 && c.find(reports[0].ID) == nil {
+		c.refusedAt = c.now
 		return nil
 	}
 	c.sighted(ownAddr.Addr(), len(reports) > 0)
@@ -216,12 +243,13 @@ func (c *Cluster) pull(source *member, first kbucket.ID, list []Member) {
 			c.pulling = false
 			return
 		}
+		c.pulledAt = c.now
 		more, next := r.bool(), r.id()
 		for r.more() {
 			list = append(list, r.member(q.to))
 		}
 		switch {
-		case r.failed || len(list) > 3*maxMembers || more && next.Compare(first) <= 0:
+		case r.failed || len(list) > 2*rosterLimit || more && next.Compare(first) <= 0:
 			c.pulling = false
 		case more:
 			c.pull(source, next, list)
@@ -321,9 +349,9 @@ func (c *Cluster) shuffled(matches func(*member) bool) (list []*member) {
 // are too many.
 func (c *Cluster) forget() {
 	horizon := c.now.Add(-rememberFor)
-	if gone := c.shuffled(func(m *member) bool { return !m.live() }); len(gone) > maxMembers {
+	if gone := c.shuffled(func(m *member) bool { return !m.live() }); len(gone) > MaxMembers {
 		slices.SortFunc(gone, func(a, b *member) int { return b.since.Compare(a.since) })
-		horizon = gone[maxMembers].since
+		horizon = gone[MaxMembers].since
 	}
 	c.members = slices.DeleteFunc(c.members, func(m *member) bool { return !m.live() && !m.since.After(horizon) })
 }

@@ -20,8 +20,8 @@ const (
 	// so it waits for a lull.
 	restartLull, maxRestartWait = 10 * time.Second, time.Minute
 
-	// When a key loses all its holders at once, the first keeps its copy for
-	// lingerFor, by when every reader has probed and heard of the new ones.
+	// While all of a key's holders are newer than lingerFor, the old ones keep
+	// their copies. By then every reader has probed, and heard of the new ones.
 	lingerFor = 2 * probeEvery
 
 	// farewell is how long a leaving host waits for members to hear of it, when
@@ -108,7 +108,7 @@ func (v *move) visit(e *Entry) {
 	c := v.cluster
 	before, after := v.before.locate(e), v.after.locate(e)
 	stays := slices.Contains(after, c.self)
-	recipients := v.recipients(before, after, stays)
+	recipients := v.recipients(e, before, after, stays)
 	if len(recipients) == 0 {
 		return
 	}
@@ -117,10 +117,11 @@ func (v *move) visit(e *Entry) {
 	case c.leaving():
 		// We keep our copy. If the whole cluster is stopping, it may be the last.
 		done = v.noteRefusal
-	case len(v.gained) == len(after) && before[0] == c.self:
-		v.lingered = true
-	case !stays:
+	case stays:
+	case slices.ContainsFunc(after, func(m *member) bool { return c.now.Sub(m.met) >= lingerFor }):
 		done = v.dropWhenStored(*e)
+	default:
+		v.lingered = true
 	}
 	for _, m := range recipients {
 		switch {
@@ -140,8 +141,8 @@ func (c *Cluster) handOn(m *member, e *Entry, done receipt) {
 
 // recipients returns the holders that it falls to us to supply. Every old holder
 // reckons alike, so each new holder is sent one copy: by a host that it
-// displaced, or in place of the dead, by the first that remains.
-func (v *move) recipients(before, after []*member, stays bool) []*member {
+// displaced, or in place of the dead, by one that remains.
+func (v *move) recipients(e *Entry, before, after []*member, stays bool) []*member {
 	self := v.cluster.self
 	v.gained, v.senders = v.gained[:0], v.senders[:0]
 	for _, m := range after {
@@ -154,8 +155,8 @@ func (v *move) recipients(before, after []*member, stays bool) []*member {
 			v.senders = append(v.senders, m)
 		}
 	}
-	if first := slices.IndexFunc(before, func(m *member) bool { return m.State == Alive }); len(v.senders) == 0 && first >= 0 {
-		v.senders = append(v.senders, before[first])
+	if len(v.senders) == 0 {
+		v.senders = append(v.senders, choose(e, before, func(m *member) bool { return m.State == Alive })...)
 	}
 
 	mine := v.gained
@@ -170,9 +171,24 @@ func (v *move) recipients(before, after []*member, stays bool) []*member {
 	if len(mine) == 0 && !stays {
 		// We part with an entry only when a holder confirms it. One that is just
 		// back may well be where we had it from.
-		return after[max(slices.IndexFunc(after, v.cluster.justReturned), 0):][:1]
+		if back := choose(e, after, v.cluster.justReturned); back != nil {
+			return back
+		}
+		return choose(e, after, func(*member) bool { return true })
 	}
 	return mine
+}
+
+// choose returns one holder that matches, if any does. A small cluster lists
+// every key's holders in the same order, so the key says where to start, or one
+// link would carry a whole hand-off.
+func choose(e *Entry, holders []*member, matches func(*member) bool) []*member {
+	for i := range holders {
+		if at := (int(e.Key[len(e.Key)-1]) + i) % len(holders); matches(holders[at]) {
+			return holders[at : at+1]
+		}
+	}
+	return nil
 }
 
 func ignoreReceipt(*member, outcome, uint64) {}
@@ -189,8 +205,8 @@ func (v *move) dropWhenStored(e Entry) receipt {
 	c, view := v.cluster, v.after.ring.view
 	e.Body = bytes.Clone(e.Body)
 	return func(_ *member, o outcome, theirs uint64) {
-		if (o == stored || o == outbid) && theirs == view && c.currentRing().view == view {
-			c.shelf(e.Kind).Drop(e)
+		if (o == stored || o == outbid) && theirs == view && c.View() == view {
+			c.shelf(e.Kind).Drop(e, c.now)
 			c.repair.dirty = true
 		}
 	}

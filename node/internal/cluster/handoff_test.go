@@ -84,7 +84,7 @@ func TestLeavingGoesRoundADeadSuccessor(t *testing.T) {
 	r := l.record()
 	r.Single = true
 	l.write(l.hosts[0], r)
-	ranked := l.hosts[0].Holders(r.Key, false)
+	ranked := l.hosts[0].holders(r.Key, false)
 	holder := l.byAddr[ranked[0].Addr]
 	others := without(slices.Clone(l.hosts), holder)
 	successor := bruteHolders([]*member{others[0].self, others[1].self}, 1, r.Key)[0]
@@ -104,4 +104,40 @@ func TestAHostThatWasAloneListsItsPeersUnderItsAddress(t *testing.T) {
 	l.start(settings(2, 4))
 	r.Peer = netip.AddrPortFrom(first.addr.Addr(), 7)
 	l.settle([]bloomstore.Record{r}, 2*time.Second)
+}
+
+func TestAWriteThatOvertakesAHandOffIsNotDropped(t *testing.T) {
+	l := newLAN(t)
+	l.form(2, settings(1, 16))
+	r := l.record()
+	r.Single = true
+	l.write(l.hosts[0], r)
+	stray := l.hosts[0]
+	if stray.has(r, l.now) {
+		stray = l.hosts[1]
+	}
+	stray.Cluster.store(PeerEntry(r, nil), netip.Addr{})
+	l.lose = func(p packet) bool {
+		if kind(p.data[1]) == kindStore && r.TTL == time.Hour {
+			r.Stamp, r.TTL = l.now, 2*time.Hour
+			stray.Cluster.store(PeerEntry(r, nil), netip.Addr{})
+		}
+		return false
+	}
+	l.until("the stray is handed on", time.Minute, func() bool { return r.TTL != time.Hour })
+	l.settle([]bloomstore.Record{r}, time.Minute)
+}
+
+func TestAWriteFollowsAHolderThatLeaves(t *testing.T) {
+	l := newLAN(t)
+	l.form(2, settings(1, 16))
+	r := l.record()
+	r.Single = true
+	leaver := l.byAddr[l.hosts[0].holders(r.Key, true)[0].Addr]
+	writer := without(slices.Clone(l.hosts), leaver)[0]
+	leaver.Leave(l.now)
+	l.write(writer, r)
+	if !writer.has(r, l.now) {
+		t.Error("it is not on the host that remains")
+	}
 }

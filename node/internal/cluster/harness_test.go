@@ -183,6 +183,11 @@ func (l *lan) fill(keys int) []bloomstore.Record {
 	return records
 }
 
+// holders are a key's sources once nobody is new.
+func (h *testHost) holders(key kbucket.ID, single bool) []Holder {
+	return h.Sources(key, single, h.now.Add(time.Hour))
+}
+
 func (h *testHost) has(want bloomstore.Record, now time.Time) bool {
 	for r := range h.store.Records(want.Key, now) {
 		if r.Peer == want.Peer && r.Withdrawn == want.Withdrawn && r.Stamp.Equal(want.Stamp) && r.TTL == want.TTL {
@@ -199,7 +204,7 @@ func (l *lan) placed(records []bloomstore.Record) bool {
 	}
 	var copies int
 	for _, r := range records {
-		for _, holder := range l.hosts[0].Holders(r.Key, r.Single) {
+		for _, holder := range l.hosts[0].holders(r.Key, r.Single) {
 			if copies++; !l.byAddr[holder.Addr].has(r, l.now) {
 				return false
 			}

@@ -48,7 +48,7 @@ func (c *Cluster) inquire(m *member, e Entry, done receipt) {
 }
 
 func (c *Cluster) answerInquire(reply []byte, r *reader) []byte {
-	reply = binary.BigEndian.AppendUint64(reply, c.currentRing().view)
+	reply = binary.BigEndian.AppendUint64(reply, c.View())
 	for r.more() {
 		o := wanted
 		if _, have := slices.BinarySearch(c.handoff.restored, r.uint64()); have && !c.leaving() {

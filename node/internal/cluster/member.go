@@ -103,13 +103,14 @@ type roster struct {
 	size    int       // how many are live
 	digest  uint64    // of the live members
 	lastMet time.Time // the latest of the members' met
-	full    bool      // we have said that a member was turned away
+	changed time.Time // when a member last came, went, restarted or denied a rumour
+	warned  bool      // that hosts are being turned away
 	gossip
 }
 
 // Members lists the members that we know of by ID, the recently gone included.
 func (c *Cluster) Members() []Member {
-	var list []Member
+	list := make([]Member, 0, len(c.members))
 	for _, m := range c.members {
 		if c.newsworthy(m) {
 			list = append(list, m.Member)
@@ -171,11 +172,11 @@ func (c *Cluster) learn(news Member, firsthand bool) *member {
 		return nil
 	}
 	m := c.find(news.ID)
-	if news.live() && (m == nil || !m.live()) && !c.hasRoom() {
+	if news.live() && (m == nil || !m.live()) && c.size >= rosterLimit {
 		return nil
 	}
 	if m == nil {
-		if !news.live() {
+		if !news.live() || firsthand && c.turnAway(news.Addr) {
 			return nil
 		}
 		m = &member{Member: Member{ID: news.ID, State: Dead}}
@@ -206,13 +207,15 @@ func (c *Cluster) learn(news Member, firsthand bool) *member {
 	return m
 }
 
-func (c *Cluster) hasRoom() bool {
-	wasFull := c.full
-	c.full = c.size >= maxMembers
-	if c.full && !wasFull {
-		c.config.Log(slog.LevelWarn, "the network is full, and further hosts are turned away", slog.Int("limit", maxMembers))
+func (c *Cluster) full() bool { return c.size >= MaxMembers && !c.config.Observer }
+
+// turnAway reports whether there is no room for a stranger.
+func (c *Cluster) turnAway(stranger netip.AddrPort) bool {
+	if c.full() && !c.warned {
+		c.config.Log(slog.LevelWarn, "the network is full, and further hosts are turned away", slog.Any("host", stranger), slog.Int("limit", MaxMembers))
 	}
-	return !c.full
+	c.warned = c.full()
+	return c.full()
 }
 
 // occupy records that m is at addr, so that nobody else can be there.
@@ -233,7 +236,7 @@ func (c *Cluster) deny(rumour Member) {
 		return
 	}
 	if rumour.version > c.self.version && rumour.live() {
-		c.greetAddr(rumour.Addr) // an earlier run of ours, or a clone
+		c.greetAddr(rumour.Addr, nil) // an earlier run of ours, or a clone
 	}
 	self := c.self.Member
 	self.version = rumour.version + 1
@@ -269,6 +272,9 @@ func (c *Cluster) update(m *member, to Member) {
 	m.Member, m.addr = to, to.Addr
 	if to.State != from.State {
 		m.since, m.strikes = c.now, 0
+	}
+	if to.live() != from.live() || to.version != from.version {
+		c.changed = c.now
 	}
 	if to.live() != from.live() || to.VNodes != from.VNodes || to.Replicas != from.Replicas || to.PeerTTL != from.PeerTTL {
 		c.ringChanged()

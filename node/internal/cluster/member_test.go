@@ -102,7 +102,7 @@ func TestAnObserverFollowsAndIsNoMember(t *testing.T) {
 
 	key := kbucket.RandomID(l.random)
 	contacts := func(h *testHost) (list []kbucket.Contact) {
-		for _, holder := range h.Holders(key, false) {
+		for _, holder := range h.holders(key, false) {
 			list = append(list, holder.Contact)
 		}
 		return list
@@ -120,8 +120,8 @@ func TestMembersGoByTheGreatestSettings(t *testing.T) {
 	config.Self.PeerTTL = 48 * time.Hour
 	l.start(config)
 	l.settle(records, 30*time.Second)
-	if h := l.hosts[0]; len(h.Holders(records[0].Key, false)) != 6 || h.PeerTTL() != 48*time.Hour {
-		t.Errorf("holders %v, TTL %v", h.Holders(records[0].Key, false), h.PeerTTL())
+	if h := l.hosts[0]; len(h.holders(records[0].Key, false)) != 6 || h.PeerTTL() != 48*time.Hour {
+		t.Errorf("holders %v, TTL %v", h.holders(records[0].Key, false), h.PeerTTL())
 	}
 }
 
@@ -160,15 +160,51 @@ func TestOurAddressIsTheOneThatMembersUse(t *testing.T) {
 	}
 }
 
+// imagine has h learn of so many more members.
+func (l *lan) imagine(h *testHost, members int, firsthand bool) {
+	for i := range uint16(members) {
+		h.learn(Member{ID: kbucket.RandomID(l.random), Addr: netip.AddrPortFrom(h.addr.Addr(), i+1), VNodes: 1, Replicas: 1, version: 1}, firsthand)
+	}
+}
+
 func TestMembersAreBounded(t *testing.T) {
 	l := newLAN(t)
-	h := l.start(settings(1, 1))
-	for i := range uint16(2 * maxMembers) {
-		h.learn(Member{ID: kbucket.RandomID(l.random), Addr: netip.AddrPortFrom(h.addr.Addr(), i+1), VNodes: 1, Replicas: 1, version: 1}, true)
+	for firsthand, want := range map[bool]int{true: MaxMembers, false: rosterLimit} {
+		h := l.start(settings(1, 1))
+		if l.imagine(h, rosterLimit+1, firsthand); h.Size() != want {
+			t.Errorf("firsthand %v: %d members", firsthand, h.Size())
+		}
 	}
-	if h.Size() != maxMembers {
-		t.Errorf("%d members", h.Size())
+}
+
+func TestAFullClusterTurnsOnlyStrangersAway(t *testing.T) {
+	l := newLAN(t)
+	l.form(2, settings(1, 1))
+	full, former := l.hosts[0], l.hosts[1].config
+	l.leave(l.hosts[1])
+	l.imagine(full, MaxMembers-1, true)
+
+	greeter, beaconer := l.start(settings(1, 1)), l.start(settings(1, 1))
+	beaconer.abandon(beaconer.busy[0])
+	full.Receive(beaconer.addr, beaconer.Beacon(beaconer.addr), l.now)
+	greeter.Greet(beaconer.addr, l.now)
+	l.run(10 * step)
+	for _, h := range []*testHost{greeter, beaconer} {
+		if !h.TurnedAway() || h.Joined() || full.find(h.Self()) != nil {
+			t.Errorf("%v: turned away %v, joined %v", h.addr, h.TurnedAway(), h.Joined())
+		}
 	}
+
+	observing := settings(1, 1)
+	observing.Observer = true
+	observer, back := l.start(observing), l.start(former)
+	l.until("an observer and a former member get in", time.Second, func() bool { return observer.Joined() && back.Joined() })
+
+	for _, m := range full.shuffled(func(m *member) bool { return m.version == 1 })[:2] {
+		full.setState(m, Left)
+	}
+	greeter.Greet(full.addr, l.now)
+	l.until("a stranger gets in when there is room", time.Second, greeter.Joined)
 }
 
 // The envelope stops a replay to the host that has had the datagram. The pass

@@ -94,8 +94,9 @@ func prevailing(a, b bloomstore.Record) bloomstore.Record {
 }
 
 // Drop removes a record from the store.
-func (p Peers) Drop(e Entry) {
-	if r, ok := peerRecord(e); ok {
+func (p Peers) Drop(e Entry, now time.Time) {
+	r, _ := peerRecord(e)
+	if held, ok := p.Store.Record(r.Key, r.Peer, now); ok && held.Stamp.Equal(r.Stamp) && held.Withdrawn == r.Withdrawn {
 		p.Store.Remove(r.Key, r.Peer)
 	}
 }

@@ -228,13 +228,13 @@ func (c *Cluster) compareWith(m *member) {
 
 // appendView says who we are and which ring we mean.
 func (c *Cluster) appendView(dst []byte) []byte {
-	return binary.BigEndian.AppendUint64(append(dst, c.self.ID[:]...), c.currentRing().view)
+	return binary.BigEndian.AppendUint64(append(dst, c.self.ID[:]...), c.View())
 }
 
 // sameView reads what appendView wrote, and returns the member if it means our ring.
 func (c *Cluster) sameView(r *reader) *member {
 	m, view := c.find(r.id()), r.uint64()
-	if m == nil || m == c.self || !m.live() || c.leaving() || view != c.currentRing().view {
+	if m == nil || m == c.self || !m.live() || c.leaving() || view != c.View() {
 		return nil
 	}
 	return m

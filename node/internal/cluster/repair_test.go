@@ -28,7 +28,7 @@ func TestALostPlacementIsRebuiltFromItsTwin(t *testing.T) {
 	l.form(12, settings(3, 16))
 	records := l.fill(100)
 	for _, r := range records {
-		for _, holder := range l.hosts[0].Holders(r.Key, true) {
+		for _, holder := range l.hosts[0].holders(r.Key, true) {
 			l.byAddr[holder.Addr].store.Remove(r.Key, r.Peer)
 		}
 	}
@@ -54,7 +54,7 @@ func TestAStrayEntryGoesHome(t *testing.T) {
 	l.form(8, settings(1, 16))
 	r := l.record()
 	for _, h := range l.hosts {
-		if holders := h.Holders(r.Key, false); !holders[0].Self && !holders[1].Self {
+		if holders := h.holders(r.Key, false); !holders[0].Self && !holders[1].Self {
 			h.Cluster.store(PeerEntry(r, nil), h.addr.Addr())
 			break
 		}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"crypto/sha1"
 	"encoding/binary"
-	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/dchest/siphash"
@@ -122,12 +122,12 @@ func (p position) compare(q position) int {
 func (r *ring) holders(dst []*member, key kbucket.ID, single bool, twin func(kbucket.ID) kbucket.ID) []*member {
 	dst = dst[:0]
 	if len(r.hosts) > r.replicas {
-		dst = r.closest(dst, r.replicas, key.Prefix(), r.positions, 1<<63)
+		dst = r.closest(dst, key)
 		if single {
 			return dst
 		}
 		if len(r.hosts) > 2*r.replicas {
-			return r.closest(dst, 2*r.replicas, twin(key).Prefix(), r.positions, 1<<63)
+			return r.closest(dst, twin(key))
 		}
 	}
 	// Everyone who is left is needed, so there is nothing to search for.
@@ -140,132 +140,48 @@ func (r *ring) holders(dst []*member, key kbucket.ID, single bool, twin func(kbu
 	return dst
 }
 
-// closest appends hosts that are not yet in dst until it has want of them, in
-// order of XOR distance. The positions agree in every bit above bit, so those
-// that also share that bit with the target are all closer than the rest.
-func (r *ring) closest(dst []*member, want int, target uint64, positions []position, bit uint64) []*member {
-	for len(positions) > 1 && bit != 0 && len(dst) < want {
-		low, high := 0, len(positions)
-		for low < high {
-			if middle := int(uint(low+high) / 2); positions[middle].at&bit == 0 {
-				low = middle + 1
-			} else {
-				high = middle
-			}
-		}
-		near, far := positions[:low], positions[low:]
-		if target&bit != 0 {
-			near, far = far, near
-		}
-		bit >>= 1
-		dst, positions = r.closest(dst, want, target, near, bit), far
-	}
-	for _, p := range positions {
-		if len(dst) == want {
-			break
-		}
-		if m := r.hosts[p.host].member; !slices.Contains(dst, m) {
+// closest appends one placement's hosts, passing over those that are in dst.
+func (r *ring) closest(dst []*member, target kbucket.ID) []*member {
+	want := len(dst) + r.replicas
+	r.outwards(target, func(m *member) bool {
+		if !slices.Contains(dst, m) {
 			dst = append(dst, m)
 		}
-	}
+		return len(dst) < want
+	})
 	return dst
 }
 
-// A Holder is a member that a key belongs on.
-type Holder struct {
-	kbucket.Contact
-	Twin    bool // it was chosen for the key's twin
-	Self    bool
-	Suspect bool
+// outwards visits the host of each position in order of XOR distance from a
+// target, until visit returns false.
+func (r *ring) outwards(target kbucket.ID, visit func(*member) bool) {
+	r.descend(r.positions, target.Prefix(), 1<<63, visit)
 }
 
-// Holders lists the members that a key belongs on.
-func (c *Cluster) Holders(key kbucket.ID, single bool) []Holder {
-	r := c.currentRing()
-	members := r.holders(make([]*member, 0, 2*r.replicas), key, single, c.config.Twin)
-	holders := make([]Holder, len(members))
-	for i, m := range members {
-		holders[i] = c.holder(m, i >= r.replicas)
+// descend is given positions that agree in every bit above bit. Those that also
+// share that bit with the target are then all closer than the rest.
+func (r *ring) descend(positions []position, target, bit uint64, visit func(*member) bool) (more bool) {
+	for ; len(positions) > 1 && bit != 0; bit >>= 1 {
+		split := sort.Search(len(positions), func(i int) bool { return positions[i].at&bit != 0 })
+		near, far := positions[:split], positions[split:]
+		if target&bit != 0 {
+			near, far = far, near
+		}
+		if !r.descend(near, target, bit>>1, visit) {
+			return false
+		}
+		positions = far
 	}
-	return holders
-}
-
-// A cohort is members that were, as far as we can tell, in one network lately.
-type cohort int
-
-const (
-	young    cohort = iota // they have just started
-	newlyMet               // they are older, so they come from another half
-	familiar
-)
-
-// youngFor is longer than a new member waits for its share.
-const youngFor = 2 * maxSettle
-
-func (m *member) cohort(now time.Time) cohort {
-	switch started := time.UnixMilli(int64(m.version)); {
-	case now.Sub(started) <= youngFor:
-		return young
-	case now.Sub(m.met) <= youngFor:
-		return newlyMet
-	}
-	return familiar
-}
-
-// Sources lists the members to read a key from. They are its holders, and the
-// closest of each group that may have had the key before any of those came, and
-// may not have handed it on yet.
-func (c *Cluster) Sources(key kbucket.ID, single bool, now time.Time) []Holder {
-	sources := c.Holders(key, single)
-	if now.Sub(c.lastMet) > youngFor {
-		return sources
-	}
-	var holding [familiar + 1]bool
-	eldest := uint64(math.MaxUint64)
-	for _, h := range sources {
-		if m := c.find(h.ID); !h.Twin { // the twin's holders lack single entries
-			holding[m.cohort(now)], eldest = true, min(eldest, m.version)
+	for _, p := range positions {
+		if !visit(r.hosts[p.host].member) {
+			return false
 		}
 	}
-	for group := range familiar + 1 {
-		// The young may have come one after another, as in a rolling restart.
-		belongs := func(m *member) bool { return m.cohort(now) == group && (group != young || m.version < eldest) }
-		if group != young && holding[group] {
-			continue
-		}
-		m := c.currentRing().closestOf(key, belongs)
-		if m != nil && !slices.ContainsFunc(sources, func(h Holder) bool { return h.ID == m.ID }) {
-			sources = append(sources, c.holder(m, false))
-		}
-	}
-	return sources
+	return true
 }
 
-// closestOf returns the host closest to a key among those that match, if any do.
-func (r *ring) closestOf(key kbucket.ID, matches func(*member) bool) *member {
-	var found []*member
-	for _, h := range r.hosts {
-		if matches(h.member) {
-			found = append(found, h.member)
-		}
-	}
-	switch len(found) {
-	case 0:
-		return nil
-	case 1:
-		return found[0] // a search for it might pass every other host
-	}
-	for want := 1; ; want *= 2 {
-		closest := r.closest(found[:0], min(want, len(r.hosts)), key.Prefix(), r.positions, 1<<63)
-		if i := slices.IndexFunc(closest, matches); i >= 0 {
-			return closest[i]
-		}
-	}
-}
-
-func (c *Cluster) holder(m *member, twin bool) Holder {
-	return Holder{Contact: kbucket.Contact{ID: m.ID, Addr: m.Addr}, Twin: twin, Self: m == c.self, Suspect: m.State == Suspect}
-}
+// View changes when the holders of any key do.
+func (c *Cluster) View() uint64 { return c.currentRing().view }
 
 // Size returns the number of live members.
 func (c *Cluster) Size() int { return c.size }

@@ -78,7 +78,7 @@ func BenchmarkHolders(b *testing.B) {
 
 // BenchmarkRingChange is the pause when one of the most members comes or goes.
 func BenchmarkRingChange(b *testing.B) {
-	members := randomMembers(rand.New(rand.NewPCG(1, 1)), maxMembers, 8, 64)
+	members := randomMembers(rand.New(rand.NewPCG(1, 1)), MaxMembers, 8, 64)
 	r := newRing(members, nil)
 	for b.Loop() {
 		members[0].State ^= Dead

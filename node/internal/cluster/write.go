@@ -47,15 +47,19 @@ func (o outcome) err() error {
 type receipt func(from *member, o outcome, view uint64)
 
 // Write stores an entry on its holders, and calls done with those that took it,
-// or with the reason why none did. It may call done before it returns. Entries
-// that are written while earlier ones are in flight share datagrams.
+// or with the reason why none did. It may call done before it returns, and keeps
+// the body until then. Entries that are written while earlier ones are in flight
+// share datagrams.
 func (c *Cluster) Write(e Entry, now time.Time, done func([]Holder, error)) {
+	view := c.View()
 	c.Offer(e, now, func(r Result) {
 		switch {
 		case len(r.Took) > 0:
 			done(r.Took, nil)
 		case r.Outbid > 0:
 			done(nil, ErrOutbid)
+		case c.View() != view && len(c.ring.hosts) > 0:
+			c.Write(e, c.now, done) // its holders may have gone, and others have their place
 		default:
 			done(nil, r.Err)
 		}
@@ -136,6 +140,9 @@ func (c *Cluster) delivered(m *member, receipts []receipt, reply *reader) {
 		reply = new(reader)
 	}
 	view, outcomes := reply.uint64(), reply.bytes(len(receipts))
+	if outcome(outcomes[0]) == departing && m.live() {
+		c.setState(m, Left)
+	}
 	for i, r := range receipts {
 		if reply.failed {
 			r(m, unanswered, 0)
@@ -143,13 +150,10 @@ func (c *Cluster) delivered(m *member, receipts []receipt, reply *reader) {
 			r(m, outcome(outcomes[i]), view)
 		}
 	}
-	if outcome(outcomes[0]) == departing && m.live() {
-		c.setState(m, Left)
-	}
 }
 
 func (c *Cluster) answerStore(reply []byte, from netip.AddrPort, r *reader) []byte {
-	reply = binary.BigEndian.AppendUint64(reply, c.currentRing().view)
+	reply = binary.BigEndian.AppendUint64(reply, c.View())
 	for r.more() {
 		e := r.entry()
 		if r.failed {

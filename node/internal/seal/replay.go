@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	// maxSenders bounds the sessions heard within MaxSkew. It lets some 400
+	// MaxSenders bounds the sessions heard within MaxSkew. It lets some 400
 	// one-shot commands a second reach one host.
-	maxSenders = 1 << 17
+	MaxSenders = 1 << 17
 
 	// A datagram is taken for a replay once it has been overtaken by one sent
 	// maxReorder later, or by maxRecent others.
@@ -37,7 +37,7 @@ func (s *senders) admit(from session, stamp, clock int64) error {
 	}
 	w := s.windows[from]
 	if w == nil {
-		if len(s.windows) >= maxSenders {
+		if len(s.windows) >= MaxSenders {
 			return ErrCrowded
 		}
 		if s.windows == nil {

@@ -143,19 +143,19 @@ func TestAClockSetBackDoesNotSilenceTheSender(t *testing.T) {
 func TestSendersAreBoundedAndForgotten(t *testing.T) {
 	var s senders
 	clock := noon().UnixNano()
-	for i := range session(maxSenders) {
+	for i := range session(MaxSenders) {
 		if err := s.admit(i, clock, clock); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if err := s.admit(maxSenders, clock, clock); !errors.Is(err, ErrCrowded) {
+	if err := s.admit(MaxSenders, clock, clock); !errors.Is(err, ErrCrowded) {
 		t.Fatalf("past the limit: %v", err)
 	}
 	if err := s.admit(0, clock+1, clock); err != nil {
 		t.Fatalf("a known sender, with the table full: %v", err)
 	}
 	clock += int64(MaxSkew + time.Second)
-	if err := s.admit(maxSenders, clock, clock); err != nil || len(s.windows) != 1 {
+	if err := s.admit(MaxSenders, clock, clock); err != nil || len(s.windows) != 1 {
 		t.Fatalf("later: %v, with %d remembered", err, len(s.windows))
 	}
 }
