@@ -83,16 +83,12 @@ func (c *core) secretSeed() (seed [32]byte) {
 // after follows every call into the cluster, and acts on what it changed.
 func (k *keyed) after() {
 	k.tick.Set(k.cluster.Next())
-	if !k.sweeping.IsSet() && k.store.Stats().Keys > 0 {
-		k.sweeping.Set(k.now)
+	if held := k.store.Stats(); held.Keys+held.Items > 0 {
+		k.sweepSoon()
 	}
 	for _, e := range k.endpoints {
 		e.id = k.cluster.Self()
-		if was, is := k.ownIPs[e.family], k.cluster.OwnIP(e.family); was != is {
-			if k.formerIPs[e.family], k.ownIPs[e.family] = was, is; was.IsValid() {
-				k.hasten(func(*kept) bool { return true }) // they are listed under the old address
-			}
-		}
+		k.followOwnIP(e.family)
 	}
 	if k.leaving.IsSet() {
 		if gone, complete := k.cluster.Gone(); gone {
@@ -101,6 +97,17 @@ func (k *keyed) after() {
 		return
 	}
 	k.updateJoined()
+}
+
+func (k *keyed) followOwnIP(family kbucket.Family) {
+	was, is := k.ownIPs[family], k.cluster.OwnIP(family)
+	if was == is {
+		return
+	}
+	k.formerIPs[family], k.ownIPs[family] = was, is
+	if was.IsValid() {
+		k.hasten(func(*kept) bool { return true }) // they are listed under the old address
+	}
 }
 
 // open unseals a datagram in place, and reports whether it is KRPC for the core

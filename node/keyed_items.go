@@ -93,7 +93,7 @@ func (s itemShelf) Merge(e cluster.Entry, from netip.Addr, now time.Time) (chang
 	if err := s.store.PutItem(it, now); err != nil {
 		return false, err
 	}
-	if s.sweepSoon(); b != (bid{}) {
+	if b != (bid{}) {
 		s.custody.noteSwap(b.nonce)
 	}
 	return true, nil

@@ -44,6 +44,8 @@ type handoff struct {
 	due      time.Time
 	leftAt   time.Time
 	refused  bool // in leaving, some entry found no home
+	// restUntil holds back entries that a full holder has left with us.
+	restUntil time.Time
 }
 
 func (h *handoff) pending() bool { return !h.due.IsZero() }
@@ -193,7 +195,7 @@ func choose(e *Entry, holders []*member, matches func(*member) bool) []*member {
 
 func ignoreReceipt(*member, outcome, uint64) {}
 
-func (v *move) noteRefusal(from *member, o outcome, _ uint64) {
+func (v *move) noteRefusal(_ *member, o outcome, _ uint64) {
 	if o == full || o == invalid {
 		v.cluster.handoff.refused = true
 	}
@@ -208,6 +210,8 @@ func (v *move) dropWhenStored(e Entry) receipt {
 		if (o == stored || o == outbid) && theirs == view && c.View() == view {
 			c.shelf(e.Kind).Drop(e, c.now)
 			c.repair.dirty = true
+		} else if o == full {
+			c.handoff.restUntil = c.now.Add(restWhenFull)
 		}
 	}
 }

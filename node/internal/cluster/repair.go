@@ -175,7 +175,7 @@ func (c *Cluster) survey() {
 		}
 	}, done: func() {
 		r.surveyed = true
-		if strays && !c.handoff.pending() {
+		if strays && !c.handoff.pending() && c.now.After(c.handoff.restUntil) {
 			c.handoff.due = c.now
 		}
 	}})

@@ -178,3 +178,24 @@ func TestAFullHostLearnsOfAWithdrawalThatItMissed(t *testing.T) {
 		return crammed.has(r, l.now)
 	})
 }
+
+func TestAFullNewcomerLosesNothingAndIsNotPestered(t *testing.T) {
+	l := newLAN(t)
+	l.form(2, settings(1, 16))
+	records := make([]bloomstore.Record, 300)
+	for i := range records {
+		records[i] = l.record()
+		records[i].Single = true
+	}
+	l.write(l.hosts[0], records...)
+	crammed := l.start(settings(1, 16))
+	crammed.config.Shelves[0] = fullShelf{crammed.config.Shelves[0]}
+	l.run(roundEvery / 2)
+	share := l.traffic().HandedOn
+	l.run(3 * restWhenFull)
+	if sent := l.traffic().HandedOn; share == 0 || sent > 5*share {
+		t.Errorf("its share of %d entries was offered as %d", share, sent)
+	}
+	l.kill(crammed)
+	l.settle(records, time.Minute)
+}

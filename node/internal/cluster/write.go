@@ -26,13 +26,16 @@ const (
 	unanswered // never on the wire
 )
 
-// ErrUnanswered is why a write fails when none of its holders replied.
-var ErrUnanswered = errors.New("no holder answered")
+// Some of the reasons why none of its holders takes a write.
+var (
+	ErrUnanswered = errors.New("no holder answered")
+	ErrFull       = errors.New("the holders' stores are full, or have all the peers that they keep of one key or one host")
+)
 
 func (o outcome) err() error {
 	switch o {
 	case full:
-		return errors.New("the holders' stores are full")
+		return ErrFull
 	case expired:
 		return errors.New("it had already expired by the holders' clocks; check that the hosts' clocks agree")
 	case invalid:
