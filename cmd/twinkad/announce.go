@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"strconv"
 	"sync"
 	"time"
@@ -56,7 +57,7 @@ func announce(c *cli.Context) error {
 		return err
 	}
 	return inSession(c, func(ctx context.Context, s *session) error {
-		a := &announcer{session: s, port: uint16(port), seed: c.Bool("seed"), unstored: map[node.ID]struct{}{}}
+		a := newAnnouncer(s, uint16(port), c.Bool("seed"))
 		if c.Bool("once") {
 			return s.eachTarget(ctx, targets, func(t target.Target) error { return s.eachSwarm(ctx, t, a.once) })
 		}
@@ -74,7 +75,12 @@ type announcer struct {
 
 	mu       sync.Mutex
 	kept     bool                 // there is something to stay for
+	unasked  map[node.ID]struct{} // kept, but its first round has not been asked about
 	unstored map[node.ID]struct{} // kept, but failed in every round so far
+}
+
+func newAnnouncer(s *session, port uint16, seed bool) *announcer {
+	return &announcer{session: s, port: port, seed: seed, unasked: map[node.ID]struct{}{}, unstored: map[node.ID]struct{}{}}
 }
 
 func (a *announcer) announcement(infohash node.ID) node.Announcement {
@@ -124,6 +130,9 @@ func (a *announcer) keepAll(ctx context.Context, own ownNode, targets iter.Seq2[
 		return err
 	}
 	watching.Wait()
+	a.mu.Lock()
+	maps.Copy(a.unstored, a.unasked)
+	a.mu.Unlock()
 	a.printRetried(own)
 	if len(a.unstored) > 0 {
 		a.warn(fmt.Errorf("stopped with %s never stored", count(len(a.unstored), "infohash", "infohashes")))
@@ -139,6 +148,7 @@ func (a *announcer) firstRound(ctx context.Context, infohash node.ID) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.kept = true
+	delete(a.unasked, infohash)
 	if err == nil {
 		delete(a.unstored, infohash)
 		a.result(storedResult{infohash, a.port, round.Copies})

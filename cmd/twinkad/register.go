@@ -58,6 +58,11 @@ func (a *announcer) register(ctx context.Context, batch []target.Target) []targe
 	}
 	switch err := a.attempt(ctx, func(ctx context.Context) error { return a.dht.Keep(ctx, all...) }); {
 	case err == nil:
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		for _, kept := range all {
+			a.unasked[kept.InfoHash] = struct{}{}
+		}
 		return batch
 	case errors.Is(err, node.ErrLimit) && len(batch) > 1:
 		half, rest := len(batch)/2, a.register
