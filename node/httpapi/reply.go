@@ -41,7 +41,7 @@ func stream[T, Line any](w http.ResponseWriter, r *request, operation func(conte
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	// Only a queue can tell whether another result is ready, or it is time to flush.
-	results := make(chan T, streamBacklog)
+	results := make(chan *T, streamBacklog) // of pointers, since most of it stays empty
 	var failed error
 	go func() {
 		defer close(results)
@@ -49,12 +49,12 @@ func stream[T, Line any](w http.ResponseWriter, r *request, operation func(conte
 			if failed = err; err != nil {
 				return
 			}
-			results <- result
+			results <- &result
 		}
 	}()
 	for result := range results {
 		w.Header().Set("Content-Type", linesType)
-		err := encode(w, line(result))
+		err := encode(w, line(*result))
 		if err == nil && len(results) == 0 {
 			err = http.NewResponseController(w).Flush()
 		}

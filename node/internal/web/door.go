@@ -20,7 +20,7 @@ const (
 	maxSurplus = 100
 	// maxStrangers may stay open without having had a request admitted. Each can be
 	// HTTP/2, and leave a goroutine for every stream by not reading its refusal.
-	maxStrangers = 64
+	maxStrangers = 32
 	// A connection that has asked nothing for quietEnough gives way to a new one.
 	// A client sends its request as soon as it has connected.
 	quietEnough = 250 * time.Millisecond
