@@ -22,7 +22,7 @@ const (
 	// maxStreams on a connection are as many operations as a node runs at once. A
 	// client with more opens another, and a stranger can stall only this many on each.
 	maxStreams = 256
-	// maxRequests at once take some 500 MB of stacks and buffers.
+	// maxRequests at once take about a gigabyte of stacks and buffers.
 	maxRequests = 32768
 
 	maxHeaderBytes = 32 << 10

@@ -55,7 +55,12 @@ func BenchmarkMemory(b *testing.B) {
 				time.Sleep(10 * time.Millisecond)
 			}
 		})/clients, "B/client")
-		b.ReportMetric(weigh(b, func(r *registry) { fillEveryTable(b, r) })/1e6, "MB-at-worst")
+		b.ReportMetric(weigh(b, func(r *registry) {
+			fillEveryTable(b, r)
+			began := time.Now()
+			r.sweep()
+			b.ReportMetric(time.Since(began).Seconds()*1000, "ms/full-sweep")
+		})/1e6, "MB-at-worst")
 	}
 }
 

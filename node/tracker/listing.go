@@ -14,7 +14,7 @@ const (
 	// so that it outlasts a write that fails.
 	renewals = 3
 	// The sweep, which renews and expires, comes often enough to be at most a
-	// quarter late. It takes some milliseconds when the tables are full.
+	// quarter late. BenchmarkMemory times it with the tables full.
 	sweepsPerRenewal, longestRest = 4, 5 * time.Second
 )
 
@@ -143,7 +143,7 @@ func (r *registry) sweep() {
 			delete(r.swarms, s.infoHash)
 		}
 		r.mu.Unlock() // so that a request waits for one swarm, and not for all
-		r.mu.Lock()   //nolint:staticcheck // see above
+		r.mu.Lock()
 	}
 }
 

@@ -104,7 +104,7 @@ func (s *swarm) size() (seeds, leechers int) {
 
 // draw appends up to want peers of a family, other than asker. Clients on this
 // host are given with the IP here, or without one left out. It reads them all
-// as one ring from a random place, so that no peer is favoured.
+// as one ring from a random place.
 func (s *swarm) draw(dst []byte, want int, f kbucket.Family, asker *client, here netip.Addr) []byte {
 	remote, local, size := s.group(group(f)), s.group(thisHost), f.AddrSize()
 	if !here.IsValid() {
