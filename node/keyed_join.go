@@ -168,6 +168,7 @@ func (k *keyed) updateJoined() {
 	if k.cluster.TurnedAway() {
 		joined = false
 		k.warnUnjoined()
+		k.wakeJobs()
 	}
 	if joined == was {
 		return
@@ -178,12 +179,16 @@ func (k *keyed) updateJoined() {
 	if joined {
 		k.seeking.warned = false
 		k.log(slog.LevelInfo, "joined", slog.String("id", k.cluster.Self().String()), slog.Int("members", k.cluster.Size()), slog.Any("keys", k.fingerprints()))
-		for _, j := range k.scheduler.running {
-			j.wake()
-		}
+		k.wakeJobs()
 	} else {
 		k.seeking.wait = 0
 		k.seeking.next.Set(k.now)
+	}
+}
+
+func (k *keyed) wakeJobs() {
+	for _, j := range k.scheduler.running {
+		j.wake()
 	}
 }
 

@@ -30,7 +30,7 @@ func BenchmarkKeyedRecovery(b *testing.B) {
 }
 
 // BenchmarkKeyedFullNetwork fills a network, tries one host more, and kills a
-// tenth. It takes minutes, and 4 GB.
+// tenth. It takes minutes, and up to 6 GB.
 func BenchmarkKeyedFullNetwork(b *testing.B) {
 	const hosts, keys = 1024, 10_000
 	for b.Loop() {
