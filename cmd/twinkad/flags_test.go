@@ -41,10 +41,10 @@ func TestSizes(t *testing.T) {
 }
 
 func TestNumbersAndTimes(t *testing.T) {
-	for text, want := range map[string]string{"010": "10", " 5\r": "5", "0": "", "-1": "", "0x10": "", "1,000": ""} {
+	for text, want := range map[string]string{"010": "10", "  5\r": "5", "0": "", "-1": "", "0x10": "", "1,000": ""} {
 		checkValue(t, new(positive), text, want)
 	}
-	for text, want := range map[string]string{"10s": "10s", " 1H": "1h0m0s", "2d": "48h0m0s", "0": "0s", "10": "", "-1s": "", "1.5d": ""} {
+	for text, want := range map[string]string{"10s": "10s", "  1H": "1h0m0s", "2d": "48h0m0s", "0": "0s", "10": "", "-1s": "", "1.5d": ""} {
 		checkValue(t, new(span), text, want)
 	}
 }
