@@ -29,6 +29,9 @@ func FuzzDatagram(f *testing.F) {
 	listIn(&m, contactNear(key, 0), contactNear(key, 1), contactAt(netip.MustParseAddrPort("127.0.0.1:1")), contactAt(netip.MustParseAddrPort("[2001:db8::1]:1")))
 	m.Kind, m.SeedFilter, m.PeerFilter, m.Samples = krpc.Reply, make([]byte, 256), make([]byte, 256), key[:]
 	f.Add(m.Append(nil))
+	signed := node.Sign(signingKey(1), "", 1, textValue("v"))
+	m.Key, m.Signature, m.Seq, m.Interval, m.Num = signed.Key[:], signed.Signature[:], krpc.Some(signed.Seq), krpc.Some[int64](0), krpc.Some[int64](9)
+	f.Add(m.Append(nil))
 	for _, text := range []string{"", "de", "d1:eli201e1:xe1:t4:TTTT1:y1:ee", "d1:rd2:id0:e1:t4:TTTT1:y1:re", "d1:q4:ping1:t4:TTTT1:y1:qe"} {
 		f.Add([]byte(text))
 	}
@@ -55,6 +58,13 @@ func FuzzDatagram(f *testing.F) {
 		s.Go(func() { _ = lookupError(t.Context(), h.Node, key) })
 		s.Go(func() { _, _ = h.Announce(t.Context(), node.Announcement{InfoHash: key, Port: 1}) })
 		s.Go(func() { _, _ = h.Scrape(t.Context(), key) })
+		s.Go(func() { _, _ = h.Get(t.Context(), node.ItemRef{Hash: signed.Hash()}) })
+		s.Go(func() { _, _ = h.Put(t.Context(), node.Item{Value: signed.Value}, nil) })
+		s.Go(func() { _, _ = h.Ping(t.Context(), p.socket.Addr()) })
+		s.Go(func() {
+			for range h.Sample(t.Context()) {
+			}
+		})
 		if s.Wait(); s.Now().Sub(start) > 2*time.Minute {
 			t.Errorf("its calls took %v", s.Now().Sub(start))
 		}
