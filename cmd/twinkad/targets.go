@@ -23,8 +23,7 @@ const (
 		"With -, each line of standard input is a TARGET, started as it arrives."
 
 	// maxUnderWay is how many targets are worked on at once: a few times what a
-	// node runs. More would only queue, and would slow the server behind --via,
-	// since net/http looks through a connection's open streams for each frame.
+	// node runs. More would only queue.
 	maxUnderWay = 1024
 	// maxReadAhead targets wait for their turn, or go to the disk as one batch.
 	maxReadAhead = 4096

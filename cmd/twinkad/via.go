@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/twinkad/twinkad/node"
 	"github.com/twinkad/twinkad/node/httpapi"
 )
+
+// statusWait is for a server that takes the connection, but is frozen.
+const statusWait = 30 * time.Second
 
 func viaFlag() cli.Flag {
 	return &cli.StringFlag{
@@ -79,6 +83,8 @@ func dial(ctx context.Context, c *cli.Context) (remote remoteNode, err error) {
 	}
 	ctx, cancel := withTimeout(ctx, c.Duration("timeout"))
 	defer cancel()
+	ctx, stop := context.WithTimeoutCause(ctx, statusWait, fmt.Errorf("%w: the server at --via has said nothing for %v", node.ErrUnreachable, statusWait))
+	defer stop()
 	if remote.status, err = remote.Status(ctx); errors.Is(err, httpapi.ErrUnauthorized) {
 		return remote, fmt.Errorf("%w; --token-file must hold the same one as the server's", err)
 	}

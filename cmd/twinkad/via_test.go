@@ -52,16 +52,13 @@ func execBothWays(ts *testscript.TestScript, _ bool, args []string) {
 
 func TestNothingPrivateGoesToAPublicNode(t *testing.T) {
 	t.Parallel()
-	public := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	public := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/v1/status" {
 			t.Errorf("it was asked for %s", r.URL)
 		}
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, `{"network":"public"}`)
 	}))
-	public.Config.Protocols = new(http.Protocols)
-	public.Config.Protocols.SetUnencryptedHTTP2(true)
-	public.Start()
 	defer public.Close()
 
 	torrent := filepath.Join(t.TempDir(), "private.torrent")

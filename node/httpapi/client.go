@@ -9,26 +9,36 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/twinkad/twinkad/node"
 )
 
-// maxLineBytes is far above the status of a node with thousands of members.
-const maxLineBytes = 16 << 20
+const (
+	// maxLineBytes is far above the status of a node with thousands of members.
+	maxLineBytes = 16 << 20
+	// maxCalls at once keep a server's cores busy on a LAN, and a rate of some
+	// thousands on the internet, and leave most of its connections to others.
+	maxCalls    = 64
+	dialTimeout = 10 * time.Second
+)
 
 // A Client has a running node do the work. Its methods are those of
 // [node.Node], with the same errors. When it cannot reach the server, the
 // error is [node.ErrUnreachable].
 //
-// It speaks HTTP/2, so that thousands of calls at once share one connection,
-// or HTTP/1.1 to a proxy that offers nothing else.
+// Any number of calls may be made at once. It has 64 under way, and as many of
+// [Client.Announced], and the rest wait their turn.
 type Client struct {
-	base      string
-	token     Token
-	transport *transport
+	base  string
+	token Token
+	// A first round can be hours away, so those who wait for one have
+	// connections of their own.
+	calls, waits *http.Transport
 }
 
 // NewClient takes the server's URL, or its host and port. It connects at the first call.
@@ -41,14 +51,22 @@ func NewClient(server string, token Token) (*Client, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
 		return nil, fmt.Errorf("%w: want a URL such as http://127.0.0.1:6880", node.ErrConfig)
 	}
-	return &Client{strings.TrimRight(u.String(), "/"), token, newTransport(u.Scheme == "https")}, nil
+	calls := &http.Transport{
+		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: dialTimeout,
+		MaxConnsPerHost: maxCalls, MaxIdleConnsPerHost: maxCalls, DisableCompression: true,
+	}
+	return &Client{strings.TrimRight(u.String(), "/"), token, calls, calls.Clone()}, nil
 }
 
-// Close lets go of the connection. The server's node goes on.
+// Close lets go of the connections. The server's node goes on.
 func (c *Client) Close() error {
-	c.transport.close()
+	c.calls.CloseIdleConnections()
+	c.waits.CloseIdleConnections()
 	return nil
 }
+
+// waiting is c, on the connections that are for long waits.
+func (c *Client) waiting() *Client { return &Client{c.base, c.token, c.waits, c.waits} }
 
 // send returns the body of a reply that is not an error. It follows no
 // redirect, which would take the token elsewhere.
@@ -58,7 +76,7 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (io
 		return nil, err
 	}
 	c.token.sign(request)
-	response, err := c.transport.roundTrip(request)
+	response, err := c.calls.RoundTrip(request)
 	if err != nil {
 		return nil, c.lost(ctx, err)
 	}
@@ -127,7 +145,7 @@ func (c *Client) decode(ctx context.Context, text []byte, line any) error {
 func call[T any](ctx context.Context, c *Client, method, path string, body []byte) (result T, err error) {
 	err = errNoReply
 	for result, err = range lines(ctx, c, method, path, body, itself[T]) {
-		continue // to the end, or leaving would reset the stream
+		continue // to the end, or leaving would close the connection
 	}
 	if errors.Is(err, errNoReply) {
 		err = c.lost(ctx, err)

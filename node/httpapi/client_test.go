@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/sha1"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/node"
+	"github.com/twinkad/twinkad/node/internal/web"
 )
 
 func announcements(n int) []node.Announcement {
@@ -42,11 +44,7 @@ func eventually(condition func() bool) {
 
 // startStandIn returns a client of a server that only has handler.
 func startStandIn(t *testing.T, handler http.HandlerFunc) *Client {
-	server := httptest.NewUnstartedServer(handler)
-	server.Config.Protocols = new(http.Protocols)
-	server.Config.Protocols.SetUnencryptedHTTP2(true)
-	server.Config.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: maxStreams}
-	server.Start()
+	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return must(NewClient(server.URL, Token{}))
 }
@@ -115,24 +113,18 @@ func TestKeepingMoreThanOneBatch(t *testing.T) {
 	}
 }
 
-func TestMoreCallsAtOnceThanAConnectionCarries(t *testing.T) {
+func TestMoreCallsThanTheServerHasConnectionsWaitTheirTurn(t *testing.T) {
 	t.Parallel()
-	const calls = 8 * maxStreams
-	var arrived atomic.Int64
-	full := make(chan struct{})
-	c := startStandIn(t, func(w http.ResponseWriter, _ *http.Request) {
-		if arrived.Add(1) == calls {
-			close(full)
-		}
-		<-full
-		w.WriteHeader(http.StatusNoContent)
-	})
+	c := startAPI(t, startNetwork(t, 1, node.Config{}), Token{}).client
 	var callers errgroup.Group
-	for range calls {
-		callers.Go(func() error { return c.Withdraw(t.Context(), id(known)) })
+	for range 2 * web.MaxConnections {
+		callers.Go(func() error {
+			_, err := collect(c.Lookup(t.Context(), id(known)))
+			return err
+		})
 	}
-	if err := callers.Wait(); err != nil || arrived.Load() != calls {
-		t.Errorf("%d arrived: %v", arrived.Load(), err)
+	if err := callers.Wait(); err != nil {
+		t.Error(err)
 	}
 }
 
@@ -224,12 +216,13 @@ func (a api) outcomes(t *testing.T) []string {
 func TestAServerThatStopsSaysSo(t *testing.T) {
 	t.Parallel()
 	a := startAPI(t, startStranded(t), Token{})
-	go func() {
-		eventually(func() bool { return a.requests.Load() > 0 })
-		a.Close()
-	}()
-	if _, err := collect(a.client.Lookup(t.Context(), id(known))); !errors.Is(err, node.ErrClosed) {
-		t.Errorf("got %v", err)
+	var last error
+	stop := sync.OnceValue(a.Close)
+	for _, last = range a.client.Trace(t.Context(), id(known)) {
+		_ = stop()
+	}
+	if !errors.Is(last, node.ErrClosed) {
+		t.Errorf("got %v", last)
 	}
 }
 
@@ -250,7 +243,7 @@ func TestAnotherKindOfServerIsUnreachable(t *testing.T) {
 	}
 }
 
-func TestThroughAProxyWithoutHTTP2(t *testing.T) {
+func TestThroughAProxy(t *testing.T) {
 	t.Parallel()
 	a := startAPI(t, startNetwork(t, 1, node.Config{}), Token{})
 	for _, start := range []func(http.Handler) *httptest.Server{httptest.NewServer, httptest.NewTLSServer} {
@@ -259,11 +252,11 @@ func TestThroughAProxyWithoutHTTP2(t *testing.T) {
 		client := must(NewClient(proxy.URL, Token{}))
 		defer client.Close()
 		if proxy.TLS != nil {
-			client.transport.reads.TLSClientConfig.RootCAs = x509.NewCertPool()
-			client.transport.reads.TLSClientConfig.RootCAs.AddCert(proxy.Certificate())
+			client.calls.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+			client.calls.TLSClientConfig.RootCAs.AddCert(proxy.Certificate())
 		}
 		var callers sync.WaitGroup
-		for range 2 * maxProxyConnections {
+		for range 2 * maxCalls {
 			callers.Go(func() {
 				if peers, err := collect(client.Lookup(t.Context(), id(known))); err != nil || len(peers) != 1 {
 					t.Errorf("%s: got %v, %v", proxy.URL, peers, err)
@@ -274,22 +267,20 @@ func TestThroughAProxyWithoutHTTP2(t *testing.T) {
 	}
 }
 
-func TestThroughAProxyAWriteDoesNotQueueBehindReads(t *testing.T) {
+func TestACallDoesNotQueueBehindThoseWhoWaitForARound(t *testing.T) {
 	t.Parallel()
 	var waiting atomic.Int64
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	c := startStandIn(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/v1/announcements/"+known {
 			waiting.Add(1)
 			<-r.Context().Done()
 		}
 		w.WriteHeader(http.StatusNoContent)
-	}))
-	t.Cleanup(proxy.Close)
-	c := must(NewClient(proxy.URL, Token{}))
-	for range maxProxyConnections {
+	})
+	for range maxCalls {
 		go func() { _, _ = c.Announced(t.Context(), id(known)) }()
 	}
-	eventually(func() bool { return waiting.Load() == maxProxyConnections })
+	eventually(func() bool { return waiting.Load() == maxCalls })
 	if err := c.Keep(t.Context(), announcements(1)...); err != nil {
 		t.Error(err)
 	}

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"net"
-	"net/http"
 	"time"
 )
 
@@ -31,22 +30,4 @@ func (c impatientConn) Write(b []byte) (int, error) {
 		return 0, err
 	}
 	return c.halfCloser.Write(b)
-}
-
-// An impatientReply does the same for a reply that waits for nothing but its
-// reader. An HTTP/2 caller can stall one while it goes on reading the connection.
-type impatientReply struct {
-	http.ResponseWriter
-	renewed time.Time
-}
-
-func (w *impatientReply) Write(b []byte) (int, error) {
-	// Each renewal is a message to the connection's goroutine.
-	if now := time.Now(); now.Sub(w.renewed) > time.Second {
-		w.renewed = now
-		if err := http.NewResponseController(w.ResponseWriter).SetWriteDeadline(now.Add(idleTimeout)); err != nil {
-			return 0, err
-		}
-	}
-	return w.ResponseWriter.Write(b)
 }

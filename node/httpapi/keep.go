@@ -119,7 +119,7 @@ func (s *Server) getAnnouncement(w http.ResponseWriter, r *request) error {
 
 // Announced is [node.Node.Announced].
 func (c *Client) Announced(ctx context.Context, infohash node.ID) (node.Round, error) {
-	r, err := call[round](ctx, c, "GET", "/v1/announcements/"+infohash.String(), nil)
+	r, err := call[round](ctx, c.waiting(), "GET", "/v1/announcements/"+infohash.String(), nil)
 	if err != nil {
 		return node.Round{}, err
 	}
@@ -152,9 +152,8 @@ func list[T, Line any](s *Server, w http.ResponseWriter, r *request, all func() 
 		return r.Context().Err()
 	}
 	w.Header().Set("Content-Type", linesType)
-	out := &impatientReply{ResponseWriter: w}
 	for _, k := range all() {
-		if err := encode(out, line(k)); err != nil {
+		if err := encode(w, line(k)); err != nil {
 			return context.Canceled
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/twinkad/twinkad/node"
 	"github.com/twinkad/twinkad/node/internal/web"
 )
 
@@ -101,10 +100,6 @@ func (s *Server) run(rt route, w http.ResponseWriter, r *http.Request) error {
 	}
 	if err := web.Admit(w, r); err != nil {
 		return err
-	}
-	defer s.requests.Add(-1)
-	if s.requests.Add(1) > maxRequests {
-		return fmt.Errorf("%w: %d requests are under way", node.ErrLimit, maxRequests)
 	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {

@@ -19,19 +19,10 @@ import (
 )
 
 const (
-	// maxStreams on a connection are as many operations as a node runs at once. A
-	// client with more opens another, and a stranger can stall only this many on each.
-	maxStreams = 256
-	// maxRequests at once take about a gigabyte of stacks and buffers.
-	maxRequests = 32768
-
 	maxHeaderBytes = 32 << 10
 	maxBodyBytes   = 2 << 20
 	// maxAllBodyBytes is of the requests under way. Decoded, they take a few times that.
 	maxAllBodyBytes = 16 * maxBodyBytes
-	// maxFrameBytes, HTTP/2's least, and maxUnreadBytes are what any connection can
-	// make the server hold. The library's own would be a megabyte each.
-	maxFrameBytes, maxUnreadBytes = 16 << 10, 128 << 10
 
 	headerTimeout = 10 * time.Second
 	bodyTimeout   = 30 * time.Second
@@ -70,8 +61,7 @@ type Server struct {
 	stop context.CancelCauseFunc
 	wait func() // for http to have ended
 
-	// Under way: requests, and the bytes of their bodies.
-	requests, bodyBytes atomic.Int64
+	bodyBytes atomic.Int64 // of the requests under way
 
 	listings chan struct{} // a place for each copy of the announcements
 	health   healthCache
@@ -98,19 +88,13 @@ func startOn(listener net.Listener, n *node.Node, cfg Config) *Server {
 	}
 	s.metrics = newMetrics(s)
 	s.http = http.Server{
-		Handler:     s.handler(),
-		BaseContext: func(net.Listener) context.Context { return life },
-		Protocols:   new(http.Protocols),
-		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrameBytes, MaxReceiveBufferPerConnection: maxUnreadBytes,
-		},
+		Handler:           s.handler(),
+		BaseContext:       func(net.Listener) context.Context { return life },
 		MaxHeaderBytes:    maxHeaderBytes - web.HeaderSlack,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       bodyTimeout,
 		IdleTimeout:       idleTimeout,
 	}
-	s.http.Protocols.SetHTTP1(true)
-	s.http.Protocols.SetUnencryptedHTTP2(true)
 	s.wait = web.Serve(&s.http, impatientListener{listener}, cfg.Logger)
 	return s
 }

@@ -175,14 +175,6 @@ func TestLimits(t *testing.T) {
 	if reply := a.ask(t, "GET /healthz", "Padding: "+strings.Repeat("a", maxHeaderBytes)); reply.status != 431 {
 		t.Errorf("large headers: %v", reply)
 	}
-	a.requests.Add(maxRequests)
-	if _, err := a.client.Status(t.Context()); !errors.Is(err, node.ErrLimit) {
-		t.Errorf("one request too many: %v", err)
-	}
-	if reply := a.ask(t, "GET /healthz"); reply.status != 200 {
-		t.Errorf("a busy server is not alive: %v", reply)
-	}
-	a.requests.Add(-maxRequests)
 
 	const put = `POST /v1/items {"value":"hello"}`
 	a.bodyBytes.Add(maxAllBodyBytes)

@@ -41,11 +41,10 @@ func TestAQuietConnectionIsClosed(t *testing.T) {
 		sent  string
 		after time.Duration
 	}{
-		"nothing":        {"", headerTimeout},
-		"half a head":    {"GET /healthz" + host, headerTimeout},
-		"half a body":    {"POST /v1/items" + host + "Content-Length: 9\r\n\r\n{", bodyTimeout},
-		"a request":      {"GET /healthz" + host + "\r\n", idleTimeout},
-		"HTTP/2's hello": {"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x00", idleTimeout},
+		"nothing":     {"", headerTimeout},
+		"half a head": {"GET /healthz" + host, headerTimeout},
+		"half a body": {"POST /v1/items" + host + "Content-Length: 9\r\n\r\n{", bodyTimeout},
+		"a request":   {"GET /healthz" + host + "\r\n", idleTimeout},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onPipes(t, func(t *testing.T, _ *Server, p webtest.Pipes) {
@@ -65,38 +64,29 @@ func TestAQuietConnectionIsClosed(t *testing.T) {
 }
 
 func TestASlowReplyLastsAndAnUnreadOneDoesNot(t *testing.T) {
-	for name, speak := range map[string]func(*http.Protocols, bool){
-		"HTTP/1.1": (*http.Protocols).SetHTTP1, "HTTP/2": (*http.Protocols).SetUnencryptedHTTP2,
-	} {
-		t.Run(name, func(t *testing.T) {
-			onPipes(t, func(t *testing.T, s *Server, p webtest.Pipes) {
-				transport := &http.Transport{
-					DialContext: p.Dial, Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10},
-				}
-				defer transport.CloseIdleConnections()
-				speak(transport.Protocols, true)
-				client := http.Client{Transport: transport}
+	onPipes(t, func(t *testing.T, s *Server, p webtest.Pipes) {
+		transport := &http.Transport{DialContext: p.Dial}
+		defer transport.CloseIdleConnections()
+		client := http.Client{Transport: transport}
 
-				slow, err := client.Get("http://localhost/slow")
-				if err != nil {
-					t.Fatal(err)
-				}
-				if slow.Body.Close(); slow.StatusCode != http.StatusNoContent {
-					t.Errorf("a slow reply: %s", slow.Status)
-				}
-				unread, err := client.Get("http://localhost/listing")
-				if err != nil {
-					t.Fatal(err)
-				}
-				defer unread.Body.Close()
-				for _, want := range []int{1, 0} {
-					if time.Sleep(idleTimeout * 3 / 4); len(s.listings) != want {
-						t.Errorf("%d listings are under way, want %d", len(s.listings), want)
-					}
-				}
-			})
-		})
-	}
+		slow, err := client.Get("http://localhost/slow")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if slow.Body.Close(); slow.StatusCode != http.StatusNoContent {
+			t.Errorf("a slow reply: %s", slow.Status)
+		}
+		unread, err := client.Get("http://localhost/listing")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer unread.Body.Close()
+		for _, want := range []int{1, 0} {
+			if time.Sleep(idleTimeout * 3 / 4); len(s.listings) != want {
+				t.Errorf("%d listings are under way, want %d", len(s.listings), want)
+			}
+		}
+	})
 }
 
 func TestPastTheLimitOnConnectionsOnlyProbesAreAnswered(t *testing.T) {

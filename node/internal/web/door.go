@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twinkad/twinkad/node"
@@ -18,9 +16,6 @@ const (
 	MaxConnections = 1000
 	// maxSurplus more are let in, to be told why they are refused.
 	maxSurplus = 100
-	// maxStrangers may stay open without having had a request admitted. Each can be
-	// HTTP/2, and leave a goroutine for every stream by not reading its refusal.
-	maxStrangers = 32
 	// A connection that has asked nothing for quietEnough gives way to a new one.
 	// A client sends its request as soon as it has connected.
 	quietEnough = 250 * time.Millisecond
@@ -30,18 +25,15 @@ const (
 type door struct {
 	serving sync.WaitGroup
 
-	mu        sync.Mutex
-	open      map[net.Conn]*visit
-	surplus   int
-	strangers []*visit // oldest first
+	mu      sync.Mutex
+	open    map[net.Conn]*visit
+	surplus int
 }
 
 // A visit is a connection that has been let in.
 type visit struct {
-	conn    net.Conn
 	surplus bool
-	known   atomic.Bool // it has had a request admitted
-	quiet   time.Time   // since when; zero during a request
+	quiet   time.Time // since when; zero during a request
 }
 
 type visitKey struct{}
@@ -54,7 +46,7 @@ func (d *door) enter(ctx context.Context, conn net.Conn) context.Context {
 	if full() {
 		d.closeQuietest()
 	}
-	v := &visit{conn: conn, surplus: full()}
+	v := &visit{surplus: full()}
 	if v.surplus && d.surplus == maxSurplus {
 		conn.Close()
 	} else if d.open[conn] = v; v.surplus {
@@ -97,31 +89,16 @@ func (d *door) note(conn net.Conn, state http.ConnState) {
 	case state == http.StateActive:
 		v.quiet = time.Time{}
 	default:
-		// HTTP/2 is idle before its first request, and HTTP/1.1 only after it.
-		if v.quiet = time.Now(); state == http.StateIdle && !v.known.Load() {
-			d.noteStranger(v)
-		}
-	}
-}
-
-func (d *door) noteStranger(v *visit) {
-	d.strangers = append(slices.DeleteFunc(d.strangers, func(s *visit) bool {
-		return s == v || s.known.Load() || d.open[s.conn] == nil
-	}), v)
-	if len(d.strangers) > maxStrangers {
-		d.shut(d.strangers[0].conn)
+		v.quiet = time.Now()
 	}
 }
 
 // Admit is for a request that has passed its server's guard. It refuses one whose
 // connection is past the limit, and has that closed after the reply.
 func Admit(w http.ResponseWriter, r *http.Request) error {
-	v, ok := r.Context().Value(visitKey{}).(*visit)
-	if ok && v.surplus {
+	if v, ok := r.Context().Value(visitKey{}).(*visit); ok && v.surplus {
 		w.Header().Set("Connection", "close")
 		return fmt.Errorf("%w: %d connections are in use; try again", node.ErrLimit, MaxConnections)
-	} else if ok {
-		v.known.Store(true)
 	}
 	return nil
 }

@@ -16,15 +16,13 @@ import (
 // onServer runs test against a server whose /busy lasts until its caller leaves.
 func onServer(t *testing.T, test func(*testing.T, webtest.Pipes)) {
 	synctest.Test(t, func(t *testing.T) {
-		server := &http.Server{Protocols: new(http.Protocols), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if err := Admit(w, r); err != nil {
 				http.Error(w, err.Error(), http.StatusTooManyRequests)
 			} else if r.URL.Path == "/busy" {
 				<-r.Context().Done()
 			}
 		})}
-		server.Protocols.SetHTTP1(true)
-		server.Protocols.SetUnencryptedHTTP2(true)
 		pipes := make(webtest.Pipes)
 		defer Serve(server, pipes, nil)()
 		defer server.Close()
@@ -68,11 +66,7 @@ const host = " HTTP/1.1\r\nHost: localhost\r\n"
 
 func TestPastTheLimitARequestIsToldWhy(t *testing.T) {
 	onServer(t, func(t *testing.T, p webtest.Pipes) {
-		busy := open(p, MaxConnections-2, "GET /busy"+host+"\r\n")
-		multiplexed := &http.Transport{DialContext: p.Dial, Protocols: new(http.Protocols)}
-		multiplexed.Protocols.SetUnencryptedHTTP2(true)
-		go get(multiplexed, "/busy")
-		synctest.Wait()
+		busy := open(p, MaxConnections-1, "GET /busy"+host+"\r\n")
 		wantAnswer(t, p, "200 OK")
 		open(p, 1, "GET /busy"+host+"\r\n")
 		time.Sleep(time.Minute)
@@ -102,22 +96,4 @@ func TestAQuietConnectionGivesWay(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestFewStrangersStayOnHTTP2(t *testing.T) {
-	const (
-		hello = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
-		get   = "\x00\x00\x06\x01\x05\x00\x00\x00\x01" + "\x82\x86\x84\x01\x01a" // http://a/
-	)
-	onServer(t, func(t *testing.T, p webtest.Pipes) {
-		conns := open(p, 1, hello+get)
-		for range maxStrangers + 1 {
-			conns = append(conns, open(p, 1, hello)...)
-		}
-		for i, conn := range conns {
-			if closed := conn.SetDeadline(time.Time{}) != nil; closed != (i == 1) {
-				t.Errorf("connection %d is closed: %v", i, closed)
-			}
-		}
-	})
 }
