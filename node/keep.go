@@ -98,23 +98,29 @@ func (n *Node) Announcements() []Kept {
 }
 
 // Withdraw stops announcing infohash. On a keyed network it also takes the
-// announcement back, and fails if no holder could be told. Elsewhere nodes list
-// this host until their records expire, since BEP 5 has no way to do that.
+// announcement back; if no holder could be told it fails, and the announcement
+// is still kept, to be withdrawn again. Elsewhere nodes list this host until
+// their records expire, since BEP 5 has no way to do that.
 func (n *Node) Withdraw(ctx context.Context, infohash ID) error {
-	var dropped Announcement
-	err := n.commit(deleting(state.Announcements, infohash), func(c *core) error {
+	if n.core.keyed != nil {
+		return n.withdrawKeyed(ctx, infohash)
+	}
+	_, err := n.stopKeeping(infohash)
+	return err
+}
+
+// stopKeeping returns the announcement as it last was.
+func (n *Node) stopKeeping(infohash ID) (dropped kept, err error) {
+	err = n.commit(deleting(state.Announcements, infohash), func(c *core) error {
 		k := c.keeper.announcements.byKey[infohash]
 		if k == nil {
 			return fmt.Errorf("%s: %w", infohash, ErrNotKept)
 		}
-		dropped = k.Announcement
+		dropped = *k
 		c.drop(k)
 		return nil
 	})
-	if err == nil && n.core.keyed != nil {
-		return n.Retract(ctx, dropped)
-	}
-	return err
+	return dropped, err
 }
 
 // drop releases an announcement, and takes it out of this node's own store.

@@ -25,6 +25,27 @@ func (n *Node) Retract(ctx context.Context, a Announcement) error {
 	return err
 }
 
+// withdrawKeyed retracts first, so that a failure leaves something to withdraw.
+func (n *Node) withdrawKeyed(ctx context.Context, infohash ID) error {
+	var before kept
+	n.step(func(c *core) {
+		if k := c.keeper.announcements.byKey[infohash]; k != nil {
+			before = *k
+		}
+	})
+	if before.Port != 0 {
+		// A holder that has no room for the withdrawal does not have the listing.
+		if err := n.Retract(ctx, before.Announcement); err != nil && !errors.Is(err, cluster.ErrFull) {
+			return fmt.Errorf("it is still kept, so withdraw it again: %w", err)
+		}
+	}
+	after, err := n.stopKeeping(infohash)
+	if err == nil && (after.job != nil || !after.last.At.Equal(before.last.At) || after.Announcement != before.Announcement) {
+		return n.Retract(ctx, after.Announcement) // a round may have listed it again meanwhile
+	}
+	return err
+}
+
 func (j *job) newSpread(a Announcement, as listing, deliver func(Receipt)) task {
 	return &spread{job: j, deliver: deliver, entries: func() []cluster.Entry { return j.keyed.peerEntries(a, as) }}
 }

@@ -49,8 +49,10 @@ func (e *endpoint) sendFailed(query transaction, err error) {
 
 // unreachable says what to check when nobody answers.
 func (c *core) unreachable() error {
-	if c.keyed != nil && (c.joined() || len(c.seeds.hosts) == 0) {
-		return c.keyed.noMembers()
+	if c.keyed != nil {
+		if err := c.keyed.noMembers(); err != nil {
+			return err
+		}
 	}
 	var names []string
 	var cause error

@@ -41,6 +41,49 @@ func TestAWithdrawalOutlastsAHolderThatMissedIt(t *testing.T) {
 	c.awaitCopies(0, 0)
 }
 
+func TestAWithdrawalThatFailsCanBeRepeated(t *testing.T) {
+	c := newCluster(t, 2, node.Config{})
+	owner := c.client()
+	c.keep(owner, node.Announcement{InfoHash: nthKey(0), Port: 7})
+	c.Partition(owner)
+	if err := owner.Withdraw(t.Context(), nthKey(0)); !errors.Is(err, node.ErrUnreachable) {
+		t.Fatalf("cut off: %v", err)
+	}
+	c.Heal()
+	c.Sleep(time.Minute)
+	for _, want := range []error{nil, node.ErrNotKept} {
+		if err := owner.Withdraw(t.Context(), nthKey(0)); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+		c.wantPeers(c.hosts[0], nthKey(0))
+	}
+}
+
+func TestARoundCannotOvertakeAWithdrawal(t *testing.T) {
+	c := newClusterOn(t, simnet.Config{Delay: simnet.Fixed(150 * time.Millisecond)}, 2, node.Config{PeerTTL: time.Second})
+	for i := range 20 {
+		c.keep(c.hosts[0], node.Announcement{InfoHash: nthKey(i), Port: 7})
+		c.Sleep(time.Duration(i) * 25 * time.Millisecond)
+		if err := c.hosts[0].Withdraw(t.Context(), nthKey(i)); err != nil {
+			t.Fatal(err)
+		}
+		c.wantPeers(c.hosts[1], nthKey(i))
+	}
+}
+
+func TestAFullNetworkLetsAnAnnouncementBeWithdrawn(t *testing.T) {
+	h := newCluster(t, 1, node.Config{MemoryLimit: 1}).hosts[0]
+	if err := h.Keep(node.Announcement{InfoHash: nthKey(0), Port: 7}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := h.Announced(t.Context(), nthKey(0)); !errors.Is(err, node.ErrNotStored) {
+		t.Errorf("announcing: %v", err)
+	}
+	if err := h.Withdraw(t.Context(), nthKey(0)); err != nil {
+		t.Errorf("withdrawing: %v", err)
+	}
+}
+
 func TestAWithdrawalCoversAnAddressThatHasChanged(t *testing.T) {
 	c := newCluster(t, 0, wildcard(node.Config{}))
 	owner := c.add(c.config, simnet.At(lanIP(1, 1), lanIP(2, 1)))
