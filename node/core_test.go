@@ -62,7 +62,10 @@ func FuzzDatagram(f *testing.F) {
 		s.Go(func() { _, _ = h.Put(t.Context(), node.Item{Value: signed.Value}, nil) })
 		s.Go(func() { _, _ = h.Ping(t.Context(), p.socket.Addr()) })
 		s.Go(func() {
-			for range h.Sample(t.Context()) {
+			for _, err := range h.Sample(t.Context()) {
+				if err != nil {
+					return
+				}
 			}
 		})
 		if s.Wait(); s.Now().Sub(start) > 2*time.Minute {

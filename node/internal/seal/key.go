@@ -98,7 +98,7 @@ func ReadSecrets(r io.Reader, kind, prefix string) ([]Key, error) {
 		return nil, fmt.Errorf("it is over %d KiB, too large for a key file", maxFileSize>>10)
 	}
 	var keys []Key
-	for i, line := range strings.Split(string(text), "\n") {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		if line = strings.TrimSpace(line); line == "" {
 			continue
