@@ -171,6 +171,7 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 		"clean":      clean,
 		"no newline": strings.TrimSpace(clean),
 		"CRLF":       strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":         strings.ReplaceAll("# ours\n"+clean, "\n", "\r"),
 		"BOM":        "\ufeff" + clean,
 		"UTF-16":     utf16,
 		"comments":   "# ours\n\n  " + strings.ReplaceAll(clean, "\n", " # note\n"),
