@@ -2,9 +2,11 @@ package node
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"runtime"
 	"testing"
 	"time"
 
@@ -14,10 +16,19 @@ import (
 	"github.com/twinkad/twinkad/krpc"
 )
 
-// BenchmarkBacklog shows how answering scales across cores; run it with
-// -cpu 1,2 or more. A live load would need cores of its own, so this stops the
-// node, fills its socket with queries, and times how soon it has answered them.
+// BenchmarkBacklog shows how answering scales across cores. A live load would
+// need cores of its own, so this stops the node, fills its socket with queries,
+// and times how soon it has answered them.
 func BenchmarkBacklog(b *testing.B) {
+	for cores := 1; cores <= runtime.NumCPU(); cores *= 2 {
+		b.Run(fmt.Sprint("cores=", cores), func(b *testing.B) {
+			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+			answerBacklogs(b)
+		})
+	}
+}
+
+func answerBacklogs(b *testing.B) {
 	const backlog, askers = 100_000, 64
 	must := func(errs ...error) {
 		if err := errors.Join(errs...); err != nil {
