@@ -116,8 +116,11 @@ func (n *Node) stopKeeping(infohash ID) (dropped kept, err error) {
 		if k == nil {
 			return fmt.Errorf("%s: %w", infohash, ErrNotKept)
 		}
-		dropped = *k
-		c.drop(k)
+		if dropped = *k; c.keyed != nil {
+			c.release(k) // the store has its tombstone, which other hosts may yet need
+		} else {
+			c.drop(k)
+		}
 		return nil
 	})
 	return dropped, err

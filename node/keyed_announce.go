@@ -33,15 +33,20 @@ func (n *Node) withdrawKeyed(ctx context.Context, infohash ID) error {
 			before = *k
 		}
 	})
+	retract := func(a Announcement) error {
+		if err := n.Retract(ctx, a); !errors.Is(err, cluster.ErrFull) {
+			return err
+		}
+		return nil // a holder that has no room for the withdrawal does not have the listing
+	}
 	if before.Port != 0 {
-		// A holder that has no room for the withdrawal does not have the listing.
-		if err := n.Retract(ctx, before.Announcement); err != nil && !errors.Is(err, cluster.ErrFull) {
+		if err := retract(before.Announcement); err != nil {
 			return fmt.Errorf("it is still kept, so withdraw it again: %w", err)
 		}
 	}
 	after, err := n.stopKeeping(infohash)
 	if err == nil && (after.job != nil || !after.last.At.Equal(before.last.At) || after.Announcement != before.Announcement) {
-		return n.Retract(ctx, after.Announcement) // a round may have listed it again meanwhile
+		return retract(after.Announcement) // a round may have listed it again meanwhile
 	}
 	return err
 }

@@ -84,6 +84,39 @@ func TestAFullNetworkLetsAnAnnouncementBeWithdrawn(t *testing.T) {
 	}
 }
 
+func TestAFullNetworkLetsAnAnnouncementBeWithdrawnDuringARound(t *testing.T) {
+	owner := newCluster(t, 1, node.Config{MemoryLimit: 1}).client()
+	if err := owner.Keep(node.Announcement{InfoHash: nthKey(0), Port: 7}); err != nil {
+		t.Fatal(err)
+	}
+	if err := owner.Withdraw(t.Context(), nthKey(0)); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAWithdrawalMadeAloneReachesTheOthersLater(t *testing.T) {
+	config, ip := wildcard(node.Config{StateDir: t.TempDir()}), lanIP(1, 99)
+	c := newCluster(t, 1, node.Config{})
+	config.NetworkKeys = c.config.NetworkKeys
+	owner := c.start(config, simnet.At(ip))
+	c.Sleep(3 * time.Second)
+	c.keep(owner, node.Announcement{InfoHash: nthKey(0), Port: 7})
+	c.wantPeers(c.hosts[0], nthKey(0), netip.AddrPortFrom(ip, 7))
+	owner.Kill()
+	_ = owner.Close() // to let go of the folder
+	c.Partition(c.hosts[0])
+	owner = c.add(config, simnet.At(ip)) // with nobody to tell it that address
+	c.Sleep(5 * time.Second)
+	if err := owner.Withdraw(t.Context(), nthKey(0)); err != nil {
+		t.Fatal(err)
+	}
+	c.Heal()
+	c.Sleep(2 * time.Minute)
+	for _, h := range c.hosts {
+		c.wantPeers(h, nthKey(0))
+	}
+}
+
 func TestAWithdrawalCoversAnAddressThatHasChanged(t *testing.T) {
 	c := newCluster(t, 0, wildcard(node.Config{}))
 	owner := c.add(c.config, simnet.At(lanIP(1, 1), lanIP(2, 1)))
