@@ -58,6 +58,16 @@ func flagOf(verb *cli.Command, arg string) cli.Flag {
 	return nil
 }
 
+// typed tells a flag that is on the command line from one that a variable has
+// set, which the parser does not. It reads the line as [flagsFirst] leaves it.
+func typed(c *cli.Context, flag string) bool {
+	line := c.Lineage()[1].Args().Slice()
+	return slices.ContainsFunc(line[:len(line)-c.NArg()], func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return name == "--"+flag
+	})
+}
+
 // wantArguments checks that a verb was given n arguments.
 func wantArguments(c *cli.Context, n int) error {
 	switch {

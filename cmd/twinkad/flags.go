@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -76,12 +75,6 @@ func jsonFlag() cli.Flag {
 // variable names the environment variable that stands for a flag.
 func variable(flag string) []string {
 	return []string{"TWINKAD_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))}
-}
-
-// typed tells a flag that is on the command line from one that a variable may have set.
-func typed(c *cli.Context, flag string) bool {
-	_, inherited := os.LookupEnv(variable(flag)[0])
-	return c.IsSet(flag) && !inherited
 }
 
 // nodeConfig reads the node flags. An address without a port gets defaultPort.

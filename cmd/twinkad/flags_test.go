@@ -64,16 +64,28 @@ func TestAnEmptyFlagNeverMeansThePublicRouters(t *testing.T) {
 		t.Setenv(name, "")
 		os.Unsetenv(name)
 	}
+	check := func(flags string, refused bool) {
+		t.Helper()
+		app := &cli.App{Commands: []*cli.Command{{Name: "verb", Flags: nodeFlags(), Action: func(c *cli.Context) error {
+			_, err := nodeConfig(c, 0)
+			return err
+		}}}}
+		if err := app.Run(flagsFirst(app, strings.Fields("twinkad verb "+flags))); (err != nil) != refused {
+			t.Errorf("%q: %v", flags, err)
+		}
+	}
 	for flags, refused := range map[string]bool{
 		"--bootstrap=": true, "--via=": true,
 		"": false, "--bootstrap= --private": false, "--via= --private": false, "--via= --bootstrap=127.0.0.1": false,
 	} {
-		app := &cli.App{Flags: nodeFlags(), Action: func(c *cli.Context) error {
-			_, err := nodeConfig(c, 0)
-			return err
-		}}
-		if err := app.Run(strings.Fields("twinkad " + flags)); (err != nil) != refused {
-			t.Errorf("%q: %v", flags, err)
+		check(flags, refused)
+	}
+	// The flag overrides its variable, whatever that holds.
+	for _, flag := range []string{"bootstrap", "via"} {
+		for _, inherited := range []string{"127.0.0.1", ""} {
+			t.Setenv(variable(flag)[0], inherited)
+			check("--"+flag+"=", true)
+			check("-- --"+flag+"=", false)
 		}
 	}
 }

@@ -51,7 +51,7 @@ func ping(c *cli.Context) error {
 	// A ping concerns one node: with it as a bootstrap address, and no state,
 	// neither routers nor saved contacts are troubled.
 	host := c.Args().First()
-	if strings.TrimSpace(host) == "" {
+	if strings.TrimSpace(strings.ReplaceAll(host, ",", "")) == "" { // --bootstrap splits at commas
 		return usageError(c, errors.New("ADDR is empty"))
 	}
 	if !isVia(c) {
