@@ -46,6 +46,12 @@ func (h home) hasMet(hosts []string) (met bool) {
 	return met
 }
 
+// kindOf goes by a folder's name, which outlasts its description.
+func kindOf(folder string) Kind {
+	kind, _, _ := strings.Cut(filepath.Base(folder), "-")
+	return Kind(kind)
+}
+
 // listHomes puts the one with the latest ledger first.
 func listHomes(root string) (homes []home, err error) {
 	entries, err := os.ReadDir(root)
@@ -53,8 +59,7 @@ func listHomes(root string) (homes []home, err error) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		kind, _, _ := strings.Cut(entry.Name(), "-")
-		if info, err := entry.Info(); err == nil && slices.Contains([]Kind{Public, Private, Keyed}, Kind(kind)) {
+		if info, err := entry.Info(); err == nil && slices.Contains([]Kind{Public, Private, Keyed}, kindOf(entry.Name())) {
 			h := home{path: filepath.Join(root, entry.Name()), changed: info.ModTime()}
 			h.description, h.err = readDescription(h.path)
 			if ledger, err := os.Stat(h.ledgerPath()); err == nil {

@@ -142,6 +142,17 @@ func TestOneStartWithBothMarksReunitesTwoLedgers(t *testing.T) {
 	}
 }
 
+func TestALedgerWhoseDescriptionIsLostIsStillNamed(t *testing.T) {
+	root := t.TempDir()
+	serveAndKeep(t, root, "private a", "old", 1)
+	old := use(t, root, "private a")
+	must(t, os.WriteFile(filepath.Join(old, descriptionName), []byte("{"), 0o600))
+	serveAndKeep(t, root, "private a b", "new", 2)
+	if _, stranded := serveAndKeep(t, root, "private a b", ""); stranded != filepath.Join(old, ledgerName) {
+		t.Errorf("it names %q", stranded)
+	}
+}
+
 func TestOtherNetworksLedgersAreNeverTakenIn(t *testing.T) {
 	for _, runs := range [][3]string{
 		{"private a", "public a", "public a b"},

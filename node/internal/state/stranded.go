@@ -20,7 +20,7 @@ import (
 // this network has none.
 func (f *Folder) Stranded() (ledgers []string) {
 	for _, h := range f.others {
-		if h.hasLedger() && (h.Kind == f.current.Kind || !f.home.hasLedger()) {
+		if h.hasLedger() && (kindOf(h.path) == f.current.Kind || !f.home.hasLedger()) {
 			ledgers = append(ledgers, h.ledgerPath()+h.wayBack())
 		}
 	}
