@@ -83,6 +83,9 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (io
 	contentType := response.Header.Get("Content-Type")
 	ours := contentType == objectType || contentType == linesType || response.StatusCode == http.StatusNoContent
 	if ours && response.StatusCode < http.StatusMultipleChoices {
+		if contentType == linesType {
+			return readAhead(response.Body), nil
+		}
 		return response.Body, nil
 	}
 	defer response.Body.Close()

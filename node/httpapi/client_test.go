@@ -267,6 +267,43 @@ func TestThroughAProxy(t *testing.T) {
 	}
 }
 
+func TestACallInsideEveryLookupsLoopGetsItsTurn(t *testing.T) {
+	t.Parallel()
+	var begun sync.WaitGroup
+	begun.Add(maxCalls)
+	c := startStandIn(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodDelete {
+			w.WriteHeader(http.StatusNoContent)
+			return
+		}
+		_ = stream(w, &request{Request: r}, func(context.Context) iter.Seq2[Peer, error] {
+			return func(yield func(Peer, error) bool) {
+				yield(Peer{Peer: loopback()}, nil)
+				begun.Wait()
+			}
+		}, itself)
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	var callers errgroup.Group
+	for range maxCalls {
+		callers.Go(func() (err error) {
+			for _, failure := range c.Lookup(ctx, id(known)) {
+				if failure != nil {
+					return failure
+				}
+				begun.Done()
+				begun.Wait()
+				err = c.Withdraw(ctx, id(known))
+			}
+			return err
+		})
+	}
+	if err := callers.Wait(); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestACallDoesNotQueueBehindThoseWhoWaitForARound(t *testing.T) {
 	t.Parallel()
 	var waiting atomic.Int64
