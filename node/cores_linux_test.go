@@ -84,10 +84,12 @@ func answerBacklogs(b *testing.B) {
 				q.InfoHash = krpc.Some(kbucket.RandomID(random))
 				q.Cookie = c.prove(new([tokenSize]byte), cookieClaim(netip.MustParseAddrPort(conn.LocalAddr().String())))
 				datagram = q.Append(datagram[:0])
-				_, err := conn.WriteToUDPAddrPort(datagram, c.endpoints[0].addr)
-				must(err)
+				if _, err = conn.WriteToUDPAddrPort(datagram, c.endpoints[0].addr); err != nil {
+					return
+				}
 			}
 		})
+		must(err)
 		b.StartTimer()
 		busy -= cpuTime()
 		for end := time.Now().Add(time.Minute); answered() < all; time.Sleep(2 * time.Millisecond) {

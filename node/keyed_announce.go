@@ -34,7 +34,7 @@ func (n *Node) withdrawKeyed(ctx context.Context, infohash ID) error {
 		}
 	})
 	retract := func(a Announcement) error {
-		if err := n.Retract(ctx, a); !errors.Is(err, cluster.ErrFull) {
+		if err := n.Retract(ctx, a); !errors.Is(err, cluster.ErrFull) || errors.Is(err, cluster.ErrPartly) {
 			return err
 		}
 		return nil // a holder that has no room for the withdrawal does not have the listing

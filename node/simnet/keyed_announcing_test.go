@@ -94,6 +94,25 @@ func TestAFullNetworkLetsAnAnnouncementBeWithdrawnDuringARound(t *testing.T) {
 	}
 }
 
+func TestAFullHolderDoesNotAnswerForASilentOne(t *testing.T) {
+	c := newCluster(t, 1, node.Config{})
+	full := c.config
+	full.MemoryLimit = 1
+	owner := c.add(full)
+	c.Sleep(3 * time.Second)
+	c.keep(owner, node.Announcement{InfoHash: nthKey(0), Port: 7})
+	c.Partition(c.hosts[0])
+	if err := owner.Withdraw(t.Context(), nthKey(0)); !errors.Is(err, node.ErrNotStored) {
+		t.Errorf("with the only listing out of reach: %v", err)
+	}
+	c.Heal()
+	c.Sleep(time.Minute)
+	if err := owner.Withdraw(t.Context(), nthKey(0)); err != nil {
+		t.Errorf("withdrawing again: %v", err)
+	}
+	c.wantPeers(c.hosts[0], nthKey(0))
+}
+
 func TestAWithdrawalMadeAloneReachesTheOthersLater(t *testing.T) {
 	config, ip := wildcard(node.Config{StateDir: t.TempDir()}), lanIP(1, 99)
 	c := newCluster(t, 1, node.Config{})

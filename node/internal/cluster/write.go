@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"time"
@@ -30,6 +31,8 @@ const (
 var (
 	ErrUnanswered = errors.New("no holder answered")
 	ErrFull       = errors.New("the holders' stores are full, or have all the peers that they keep of one key or one host")
+	// ErrPartly is beside the reason if it is only that of some holders.
+	ErrPartly = errors.New("the other holders did not answer")
 )
 
 func (o outcome) err() error {
@@ -84,7 +87,7 @@ func (c *Cluster) Offer(e Entry, now time.Time, done func(Result)) {
 	r := c.currentRing()
 	members := r.holders(make([]*member, 0, 2*r.replicas), e.Key, e.Single, c.config.Twin)
 	result := Result{Took: make([]Holder, 0, len(members)), Holders: len(members)}
-	waiting, failure := 1, unanswered
+	waiting, replies, failure := 1, 0, unanswered
 	settle := func(from *member, o outcome, _ uint64) {
 		switch o {
 		case stored:
@@ -94,8 +97,13 @@ func (c *Cluster) Offer(e Entry, now time.Time, done func(Result)) {
 		default:
 			failure = min(failure, o)
 		}
+		if o != unanswered {
+			replies++
+		}
 		if waiting--; waiting == 0 {
-			result.Err = failure.err()
+			if result.Err = failure.err(); failure != unanswered && replies < len(members) {
+				result.Err = fmt.Errorf("%w; %w", result.Err, ErrPartly)
+			}
 			done(result)
 		}
 	}
