@@ -13,6 +13,7 @@ import (
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/krpc"
 	"github.com/twinkad/twinkad/node"
+	"github.com/twinkad/twinkad/node/simnet"
 )
 
 func TestANodeRecoversFromAnHourOfSilenceWithoutItsSeed(t *testing.T) {
@@ -155,5 +156,26 @@ func BenchmarkOutageWithAMillionKept(b *testing.B) {
 		}
 		b.ReportMetric(float64(longest.Milliseconds()), "longest-wait-ms")
 		mustSucceed(b, n.Close())
+	}
+}
+
+// The host has IPv6 contacts, but its IPv6 has stopped working.
+func TestWritesAndSweepsOutlastASilentFamily(t *testing.T) {
+	s := newStage(t, 1, 30, node.Config{}, simnet.DualStack())
+	h := s.visitor(simnet.DualStack())
+	s.Sleep(time.Minute)
+	writes := 0
+	s.Drop(func(p simnet.Packet) bool {
+		var q krpc.Message
+		if q.Decode(p.Data) == nil && (q.Method == krpc.AnnouncePeer || q.Method == krpc.Put) {
+			writes++
+			return writes%2 == 0 // so that some are still being repeated when the walks end
+		}
+		return p.From == h.OuterAddrs()[kbucket.IPv6]
+	})
+	s.announceFrom(h, numbered(0))
+	s.wantItem(s.hosts[0], s.publish(h, node.Draft{Value: textValue("v"), Key: signingKey(1)}))
+	if share, _ := s.sweep(h, map[node.ID]bool{numbered(0).InfoHash: true, node.Twin(numbered(0).InfoHash): true}); share != 1 {
+		t.Errorf("a sweep saw %.1f of what was announced", share)
 	}
 }

@@ -182,15 +182,20 @@ func (ss searches) step(j *job) (wake time.Time, done bool) {
 		heard[s.from.family] = heard[s.from.family] || s.Answers() > 0
 		busy[s.from.family] = busy[s.from.family] || !s.Done()
 	}
+	// A caller may go on after they are done, and must not be woken in the past.
+	until := func(end time.Time) (time.Time, bool) {
+		if end.After(j.now) {
+			return alarm.Earliest(wake, end), false
+		}
+		return wake, true
+	}
 	for family, other := range [...]kbucket.Family{kbucket.IPv6, kbucket.IPv4} {
 		if busy[family] && !heard[family] && heard[other] && !busy[other] {
-			grace := j.began.Add(silentFamilyGrace)
-			return alarm.Earliest(wake, grace), !grace.After(j.now)
+			return until(j.began.Add(silentFamilyGrace))
 		}
 	}
 	if (busy[0] || busy[1]) && !j.heardSince(j.began) && !j.seeds.awaited() {
-		end := j.began.Add(patience)
-		return alarm.Earliest(wake, end), !end.After(j.now)
+		return until(j.began.Add(patience))
 	}
 	return wake, !busy[0] && !busy[1]
 }

@@ -33,9 +33,14 @@ func (q *Queue) New(fire func()) *Alarm {
 // Next is when the first alarm is due, or the zero time.
 func (q *Queue) Next() time.Time { return q.set.Next() }
 
-// Fire runs the alarms that are due by now, those that they set included.
+// maxFired is several times the alarms that a busy node has.
+const maxFired = 4096
+
+// Fire runs the alarms that are due by now, those that they set included. Past
+// maxFired the rest stay due, so that one which keeps setting itself cannot stop
+// its owner from reading the clock again.
 func (q *Queue) Fire(now time.Time) {
-	for q.set.HasDue(now) {
+	for fired := 0; fired < maxFired && q.set.HasDue(now); fired++ {
 		q.set.Pop()()
 	}
 }

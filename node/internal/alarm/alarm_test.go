@@ -33,3 +33,14 @@ func TestAlarmsFireByTimeThenAge(t *testing.T) {
 		t.Errorf("fired %q, want ceab; next at %v", fired, q.Next())
 	}
 }
+
+func TestAnAlarmThatKeepsSettingItselfLetsFireReturn(t *testing.T) {
+	var q Queue
+	var a *Alarm
+	now := time.Unix(1000, 0)
+	a = q.New(func() { a.Set(now) })
+	a.Set(now)
+	if q.Fire(now); !q.Next().Equal(now) {
+		t.Errorf("next at %v, and it should still be due", q.Next())
+	}
+}
