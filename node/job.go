@@ -29,8 +29,8 @@ type task interface {
 	// begin is called when the task's turn has come.
 	begin()
 	// advance is called then, after each reply, and at the time that it last
-	// returned, which is zero or yet to come. It ends the task by calling its
-	// job's finish.
+	// returned, which must not be past. It ends the task by calling its job's
+	// finish.
 	advance() (wake time.Time)
 }
 
