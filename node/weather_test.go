@@ -14,7 +14,7 @@ import (
 	"github.com/twinkad/twinkad/node/simnet"
 )
 
-var weatherSeeds = flag.Int("weather", 6, "how many seeds TestEveryCallEndsInAnyWeather tries")
+var weatherSeeds = flag.Int("weather", 9, "how many seeds TestEveryCallEndsInAnyWeather tries")
 
 // Every kind of call runs while the host's connection keeps changing. Each must
 // end, with a result or with an error that the weather explains.
@@ -23,6 +23,9 @@ func TestEveryCallEndsInAnyWeather(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			cfg := node.Config{Private: rng.IntN(3) == 0, Single: rng.IntN(4) == 0, Replicas: 1 + rng.IntN(8)}
+			if seed%3 == 2 {
+				cfg.NetworkKeys = []node.NetworkKey{{1}}
+			}
 			s := newStage(t, seed, 2+rng.IntN(20), cfg, simnet.DualStack())
 			cfg.ReadOnly, cfg.Bootstrap = rng.IntN(2) == 0, []string{simnet.Router}
 			h := s.launch(cfg, simnet.DualStack())
