@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/twinkad/twinkad/node"
 )
@@ -56,7 +57,11 @@ func statusOf(err error) exitStatus {
 	return exitUsage
 }
 
-// stopOnSignal calls stop at the first SIGINT or SIGTERM. A second one kills
+// echoSpan is how long further signals count as the first. One stop often comes
+// as two: timeout(1) signals its child, and then the whole process group.
+const echoSpan = time.Second
+
+// stopOnSignal calls stop at the first SIGINT or SIGTERM. A later one kills
 // the process, should stopping hang.
 func stopOnSignal(stop context.CancelCauseFunc) {
 	// A write to a closed pipe then fails like any other, and the node still
@@ -69,8 +74,9 @@ func stopOnSignal(stop context.CancelCauseFunc) {
 		if <-signals == os.Interrupt {
 			status = exitInterrupted
 		}
-		signal.Stop(signals)
 		stop(status)
+		time.Sleep(echoSpan)
+		signal.Stop(signals)
 	}()
 }
 

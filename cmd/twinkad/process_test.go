@@ -107,6 +107,17 @@ func TestServeAnnounceAndLookUp(t *testing.T) {
 	server.exits(exitDone)
 }
 
+// As under timeout(1), which sends its signal twice.
+func TestABurstOfSignalsIsOneStop(t *testing.T) {
+	t.Parallel()
+	server := start(t, "serve")
+	server.await(server.err, "listening")
+	for began := time.Now(); time.Since(began) < echoSpan/20; {
+		_ = server.cmd.Process.Signal(syscall.SIGTERM) // it may be gone already
+	}
+	server.exits(exitDone)
+}
+
 func TestAClosedPipeEndsTheCommand(t *testing.T) {
 	t.Parallel()
 	p := start(t, "announce", "--bootstrap", startNetwork(t, 1)[0], "--port", "7000", "-")
