@@ -15,7 +15,7 @@ const dashes = "-–—"
 // flagsFirst puts a command line in the only order that the parser takes: the
 // verb, its flags, its arguments. People type flags on either side of both.
 func flagsFirst(app *cli.App, args []string) []string {
-	at := slices.IndexFunc(args[1:], func(arg string) bool { return app.Command(arg) != nil }) + 1
+	at := verbIndex(app, args)
 	if at == 0 || at > 1 && !strings.HasPrefix(args[1], "-") {
 		return args
 	}
@@ -26,14 +26,14 @@ func flagsFirst(app *cli.App, args []string) []string {
 		if flag != nil {
 			arg = "--" + strings.TrimLeft(arg, dashes)
 		}
-		switch _, isSwitch := flag.(*cli.BoolFlag); {
+		switch {
 		case arg == "--":
 			return slices.Concat(flags, operands, rest[1:])
 		case arg == "-" || !strings.HasPrefix(arg, "-"):
 			operands = append(operands, arg)
 		case arg == "--help" || arg == "-h":
 			return []string{args[0], verb.Name, arg}
-		case flag == nil || isSwitch || strings.Contains(arg, "="):
+		case !awaitsValue(verb, arg):
 			flags = append(flags, arg)
 		case len(rest) == 1 || flagOf(verb, rest[1]) != nil:
 			// The parser will say that the value is missing. It would itself take the
@@ -44,6 +44,28 @@ func flagsFirst(app *cli.App, args []string) []string {
 		}
 	}
 	return append(flags, operands...)
+}
+
+// verbIndex is 0 if there is no verb. One that follows a flag may be its value,
+// as in --salt status get, and so counts only if there is no other.
+func verbIndex(app *cli.App, args []string) (at int) {
+	for i := 1; i < len(args); i++ {
+		switch {
+		case app.Command(args[i]) == nil:
+		case !slices.ContainsFunc(app.Commands, func(verb *cli.Command) bool { return awaitsValue(verb, args[i-1]) }):
+			return i
+		case at == 0:
+			at = i
+		}
+	}
+	return at
+}
+
+// awaitsValue reports whether arg is a flag of verb whose value is the next argument.
+func awaitsValue(verb *cli.Command, arg string) bool {
+	flag := flagOf(verb, arg)
+	_, isSwitch := flag.(*cli.BoolFlag)
+	return flag != nil && !isSwitch && !strings.Contains(arg, "=")
 }
 
 // flagOf is the flag of verb that arg gives, or nil.
