@@ -97,10 +97,12 @@ func (e *endpoint) ownAddr(scope kbucket.Scope, local netip.Addr) (netip.Addr, b
 	if !local.IsValid() {
 		local = e.addr.Addr()
 	}
-	if own := kbucket.ScopeOf(local); own != kbucket.Unusable && own >= scope {
+	switch own := kbucket.ScopeOf(local); {
+	case own == kbucket.Loopback && own >= scope && e.keyed != nil:
+		// Members list each other's peers too, so on one machine all give the usual address.
+	case own != kbucket.Unusable && own >= scope:
 		return local, true
-	}
-	if e.external.winner.IsValid() || scope > kbucket.Loopback {
+	case e.external.winner.IsValid() || scope > kbucket.Loopback:
 		return e.external.winner, e.external.winner.IsValid()
 	}
 	if e.family == kbucket.IPv6 {

@@ -31,7 +31,8 @@ type Kept struct {
 // Keep announces soon, and again every 15 minutes, or on a keyed network every
 // half of [Config.PeerTTL], until [Node.Withdraw]. It returns at once;
 // [Node.Announced] waits for the outcome. A round that fails is tried again. An
-// announcement replaces an earlier one of its infohash.
+// announcement replaces an earlier one of its infohash, and on a keyed network
+// its rounds take back the earlier port or host.
 //
 // A serving node with a state folder has them on disk first, and goes on
 // announcing them after a restart. Calls made together share one write.
@@ -51,16 +52,16 @@ func (n *Node) Keep(announcements ...Announcement) error {
 }
 
 func (c *core) keep(a Announcement) {
-	if old := c.keeper.announcements.byKey[a.InfoHash]; old != nil {
+	current, old := &kept{Announcement: a}, c.keeper.announcements.byKey[a.InfoHash]
+	if old != nil {
 		if old.Announcement == a {
 			return
 		}
 		c.drop(old)
-		if c.keyed != nil {
-			c.keyed.replaced(old.Announcement, a)
-		}
 	}
-	c.adopt(&kept{Announcement: a})
+	if c.adopt(current); c.keyed != nil {
+		c.keyed.adopted(current, old)
+	}
 }
 
 // Announced waits until a kept announcement has had a round, and returns the
@@ -105,25 +106,22 @@ func (n *Node) Withdraw(ctx context.Context, infohash ID) error {
 	if n.core.keyed != nil {
 		return n.withdrawKeyed(ctx, infohash)
 	}
-	_, err := n.stopKeeping(infohash)
-	return err
+	return n.stopKeeping(infohash)
 }
 
-// stopKeeping returns the announcement as it last was.
-func (n *Node) stopKeeping(infohash ID) (dropped kept, err error) {
-	err = n.commit(deleting(state.Announcements, infohash), func(c *core) error {
-		k := c.keeper.announcements.byKey[infohash]
-		if k == nil {
+func (n *Node) stopKeeping(infohash ID) error {
+	return n.commit(deleting(state.Announcements, infohash), func(c *core) error {
+		switch k := c.keeper.announcements.byKey[infohash]; {
+		case k == nil:
 			return fmt.Errorf("%s: %w", infohash, ErrNotKept)
-		}
-		if dropped = *k; c.keyed != nil {
+		case c.keyed != nil:
 			c.release(k) // the store has its tombstone, which other hosts may yet need
-		} else {
+			c.keyed.withdrawals.setFormer(infohash, nil)
+		default:
 			c.drop(k)
 		}
 		return nil
 	})
-	return dropped, err
 }
 
 // drop releases an announcement, and takes it out of this node's own store.

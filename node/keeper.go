@@ -55,6 +55,8 @@ type kept struct {
 	item  *Item
 	last  Round
 	retry time.Duration
+	// storedUntil is the uptime by which the last good round's copies have expired.
+	storedUntil time.Duration
 
 	turn alarm.Entry[*kept]
 	job  *job          // while a round runs
@@ -94,11 +96,16 @@ func (c *core) adopt(k *kept) {
 // release stops renewing k.
 func (c *core) release(k *kept) {
 	delete(c.keeper.rollOf(k).byKey, k.InfoHash)
+	c.suspend(k)
+	k.notify()
+}
+
+// suspend leaves k without a round, running or due.
+func (c *core) suspend(k *kept) {
 	c.keeper.agenda.Set(&k.turn, time.Time{})
 	if k.job != nil {
 		k.job.finish(context.Canceled)
 	}
-	k.notify()
 }
 
 func (kp *keeper) abort() {
@@ -139,7 +146,7 @@ func (c *core) renewNext(priority pace.Priority) {
 	k, copies := c.keeper.agenda.Pop(), 0
 	k.job = c.newJob(priority, func(err error) {
 		sent := k.job.sent
-		if k.job = nil; c.closed || c.keeper.rollOf(k).byKey[k.InfoHash] != k {
+		if k.job = nil; c.closed || errors.Is(err, context.Canceled) {
 			return
 		}
 		c.endRound(k, Round{c.now, copies, err})
@@ -152,9 +159,12 @@ func (c *core) renewNext(priority pace.Priority) {
 	count := func(r Receipt) { copies = len(r.Holders) }
 	if k.item != nil {
 		k.job.run(k.job.newPut(*k.item, krpc.Optional[int64]{}, count))
-	} else {
-		k.job.run(k.job.newAnnounce(k.Announcement, count))
+		return
 	}
+	if c.keyed != nil {
+		c.keyed.retractFormer(k.InfoHash, priority)
+	}
+	k.job.run(k.job.newAnnounce(k.Announcement, count))
 }
 
 func (c *core) endRound(k *kept, r Round) {
@@ -172,7 +182,7 @@ func (c *core) endRound(k *kept, r Round) {
 	}
 	phase := time.Duration(float64(k.InfoHash.Prefix()) / (1 << 64) * float64(period))
 	soonest := c.uptime() + period/3
-	k.retry = 0
+	k.retry, k.storedUntil = 0, c.uptime()+2*period
 	c.schedule(k, c.started.Add(soonest+((phase-soonest)%period+period)%period))
 }
 

@@ -33,6 +33,8 @@ type keyed struct {
 	tick    *alarm.Alarm
 	seeking seeking
 	stamps  stamps
+
+	withdrawals withdrawals
 	// ownIPs are this host's, by family, and formerIPs what they last changed from.
 	ownIPs, formerIPs [2]netip.Addr
 
@@ -47,6 +49,7 @@ type keyed struct {
 // the node has its saved ID.
 func (c *core) newKeyed() *keyed {
 	k := &keyed{core: c, keys: c.cfg.NetworkKeys, left: make(chan struct{})}
+	k.withdrawals = withdrawals{calls: map[ID]int{}, former: map[ID][]*leftover{}}
 	k.sealer, _ = seal.New(c.cfg.NetworkKeys, c.secretSeed()) // Config.check has passed the keys
 	k.tick = c.alarms.New(func() {
 		k.cluster.Tick(k.now)

@@ -2,7 +2,6 @@ package node
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -13,43 +12,6 @@ import (
 	"github.com/twinkad/twinkad/kbucket"
 	"github.com/twinkad/twinkad/node/internal/cluster"
 )
-
-// Retract takes back an announcement on a keyed network, whichever member made
-// it, so that no host lists it any more. It is for those made by [Node.Announce];
-// a kept one comes back at its next round unless [Node.Withdraw] ends it.
-func (n *Node) Retract(ctx context.Context, a Announcement) error {
-	if err := cmp.Or(n.core.needKeyed("retracting an announcement"), n.core.checkAnnouncement(a)); err != nil {
-		return err
-	}
-	_, err := call(ctx, n, func(j *job, out *feed[Receipt]) task { return j.newSpread(a, withdrawn, out.push) })
-	return err
-}
-
-// withdrawKeyed retracts first, so that a failure leaves something to withdraw.
-func (n *Node) withdrawKeyed(ctx context.Context, infohash ID) error {
-	var before kept
-	n.step(func(c *core) {
-		if k := c.keeper.announcements.byKey[infohash]; k != nil {
-			before = *k
-		}
-	})
-	retract := func(a Announcement) error {
-		if err := n.Retract(ctx, a); !errors.Is(err, cluster.ErrFull) || errors.Is(err, cluster.ErrPartly) {
-			return err
-		}
-		return nil // a holder that has no room for the withdrawal does not have the listing
-	}
-	if before.Port != 0 {
-		if err := retract(before.Announcement); err != nil {
-			return fmt.Errorf("it is still kept, so withdraw it again: %w", err)
-		}
-	}
-	after, err := n.stopKeeping(infohash)
-	if err == nil && (after.job != nil || !after.last.At.Equal(before.last.At) || after.Announcement != before.Announcement) {
-		return retract(after.Announcement) // a round may have listed it again meanwhile
-	}
-	return err
-}
 
 func (j *job) newSpread(a Announcement, as listing, deliver func(Receipt)) task {
 	return &spread{job: j, deliver: deliver, entries: func() []cluster.Entry { return j.keyed.peerEntries(a, as) }}
@@ -177,16 +139,6 @@ func (k *keyed) addressesOf(host netip.Addr) []netip.Addr {
 		return known
 	}
 	return []netip.Addr{thisHost(k.endpoints[0].family, 0).Addr()} // see [cluster.Peers]
-}
-
-// replaced takes back a kept announcement whose successor lists another peer.
-func (k *keyed) replaced(old, by Announcement) {
-	if k.joined() && (old.Port != by.Port || old.Host != by.Host) {
-		for _, e := range k.peerEntries(old, withdrawn) {
-			k.cluster.Write(e, k.now, func([]cluster.Holder, error) {})
-		}
-		k.after()
-	}
 }
 
 // stamps keeps the order of writes to one record that fall in one millisecond.
