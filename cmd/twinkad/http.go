@@ -34,6 +34,9 @@ func httpConfig(c *cli.Context) (*httpapi.Config, error) {
 	if config.Addr, err = parseService(address, httpPort); err != nil {
 		return nil, fmt.Errorf("--http %q: %w", text, err)
 	}
+	if c.IsSet("token-file") && c.String("token-file") == "" { // most likely a script's unset variable
+		return nil, errors.New("--token-file is empty; name a file, or leave the flag out to serve without a token")
+	}
 	if config.Token, err = readToken(c); err != nil {
 		return nil, err
 	}
