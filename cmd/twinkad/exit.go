@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -23,6 +24,7 @@ const (
 	exitUnreachable exitStatus = 3 // the network was not reached, or stored nothing
 
 	// A shell's own numbers for these ends: 128 and the signal.
+	exitHungUp      exitStatus = 129
 	exitInterrupted exitStatus = 130
 	exitClosedPipe  exitStatus = 141
 	exitTerminated  exitStatus = 143
@@ -61,20 +63,20 @@ func statusOf(err error) exitStatus {
 // as two: timeout(1) signals its child, and then the whole process group.
 const echoSpan = time.Second
 
-// stopOnSignal calls stop at the first SIGINT or SIGTERM. A later one kills
-// the process, should stopping hang.
+// stopOnSignal calls stop at the first SIGINT, SIGTERM or SIGHUP. A later one
+// kills the process, should stopping hang.
 func stopOnSignal(stop context.CancelCauseFunc) {
 	// A write to a closed pipe then fails like any other, and the node still
 	// gets to save its state.
 	signal.Ignore(syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	go func() {
-		status := exitTerminated
-		if <-signals == os.Interrupt {
-			status = exitInterrupted
-		}
-		stop(status)
+		number, _ := (<-signals).(syscall.Signal)
+		stop(128 + exitStatus(number))
 		time.Sleep(echoSpan)
 		signal.Stop(signals)
 	}()
@@ -84,7 +86,7 @@ func stopOnSignal(stop context.CancelCauseFunc) {
 // until it is stopped, so it is no error.
 func untilStopped(ctx context.Context) error {
 	<-ctx.Done()
-	if err := context.Cause(ctx); statusOf(err) != exitInterrupted && statusOf(err) != exitTerminated {
+	if err := context.Cause(ctx); !slices.Contains([]exitStatus{exitHungUp, exitInterrupted, exitTerminated}, statusOf(err)) {
 		return err
 	}
 	return nil

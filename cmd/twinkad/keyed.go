@@ -33,6 +33,7 @@ func startNode(c *cli.Context, config node.Config, heedsHangUp bool) (*node.Node
 		return node.Start(config)
 	}
 	hangUps := make(chan os.Signal, 1)
+	signal.Ignore(syscall.SIGHUP) // so that it no longer stops the command
 	signal.Notify(hangUps, syscall.SIGHUP)
 	n, err := node.Start(config)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"os/signal"
 	"regexp"
 	"strings"
 	"syscall"
@@ -115,6 +116,22 @@ func TestABurstOfSignalsIsOneStop(t *testing.T) {
 	for began := time.Now(); time.Since(began) < echoSpan/20; {
 		_ = server.cmd.Process.Signal(syscall.SIGTERM) // it may be gone already
 	}
+	server.exits(exitDone)
+}
+
+func TestAHangUpIsACleanStop(t *testing.T) {
+	t.Parallel()
+	if signal.Ignored(syscall.SIGHUP) {
+		t.Skip("under nohup, the commands would ignore it too")
+	}
+	server := start(t, "serve", "--json")
+	addr := server.await(server.err, `"msg":"listening","addr":"(.+?)"`)
+	announcer := start(t, "announce", "--bootstrap", addr, "--port", "7000", "--once", "-")
+	fmt.Fprintln(announcer.stdin, known)
+	announcer.await(announcer.out, "1 copy")
+	announcer.signal(syscall.SIGHUP)
+	announcer.exitsQuietly(exitHungUp)
+	server.signal(syscall.SIGHUP)
 	server.exits(exitDone)
 }
 
