@@ -68,10 +68,7 @@ func (n *Node) restoreKept() error {
 	if refusal != nil {
 		reasons = append(reasons, "some saved announcements are not being made: "+refusal.Error())
 	}
-	if stranded := s.Stranded(); len(stranded) > 0 {
-		reasons = append(reasons, fmt.Sprintf("what %s keeps is for another network, and is not published on this one (%s); "+
-			"if they are the same, start once with the host or key named here as well", strings.Join(stranded, " or "), s.Path()))
-	}
+	reasons = append(reasons, s.Stranded()...)
 	if s.dormant = strings.Join(reasons, "; and "); s.dormant != "" {
 		n.warn("not all that was kept is published", errors.New(s.dormant))
 	}

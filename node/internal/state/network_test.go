@@ -142,14 +142,30 @@ func TestOneStartWithBothMarksReunitesTwoLedgers(t *testing.T) {
 	}
 }
 
-func TestALedgerWhoseDescriptionIsLostIsStillNamed(t *testing.T) {
+func TestALedgerWhoseDescriptionIsLostComesBackAsTheWarningSays(t *testing.T) {
 	root := t.TempDir()
 	serveAndKeep(t, root, "private a", "old", 1)
-	old := use(t, root, "private a")
-	must(t, os.WriteFile(filepath.Join(old, descriptionName), []byte("{"), 0o600))
+	lost := filepath.Join(use(t, root, "private a"), descriptionName)
+	must(t, os.WriteFile(lost, []byte("{"), 0o600))
 	serveAndKeep(t, root, "private a b", "new", 2)
-	if _, stranded := serveAndKeep(t, root, "private a b", ""); stranded != filepath.Join(old, ledgerName) {
-		t.Errorf("it names %q", stranded)
+	sound := filepath.Join(use(t, root, "private a b"), descriptionName)
+	if _, stranded := serveAndKeep(t, root, "private a b", ""); !strings.Contains(stranded, "copy "+sound) {
+		t.Errorf("it says %q", stranded)
+	}
+	text, err := os.ReadFile(sound)
+	must(t, errors.Join(err, os.WriteFile(lost, text, 0o600)))
+	if found, stranded := serveAndKeep(t, root, "private a b", ""); len(found) != 2 || stranded != "" {
+		t.Errorf("it has %v, and says %q", found, stranded)
+	}
+}
+
+func TestALedgerThatNoMarkLeadsToMustBeMoved(t *testing.T) {
+	for _, runs := range [][2]string{{"private a", "keyed a"}, {"private a", "private"}, {"private a 10.1.0.0/16", "private a 10.2.0.0/16"}} {
+		root := t.TempDir()
+		serveAndKeep(t, root, runs[0], "old", 1)
+		if _, stranded := serveAndKeep(t, root, runs[1], ""); !strings.Contains(stranded, "move the file to "+use(t, root, runs[1])) {
+			t.Errorf("%q: it says %q", runs, stranded)
+		}
 	}
 }
 

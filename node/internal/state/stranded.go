@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/twinkad/twinkad/kbucket"
@@ -15,30 +16,31 @@ import (
 // been renamed from another, so it leaves its ledger behind. The operator says
 // that they are one by starting it with a mark of each.
 
-// Stranded names the ledgers that may have been left behind, each with a mark
-// that leads back to it: those of this kind of network, or of any kind while
-// this network has none.
-func (f *Folder) Stranded() (ledgers []string) {
+// Stranded has a warning for each ledger that may have been left behind: those of
+// this kind of network, or of any kind while this network has none.
+func (f *Folder) Stranded() (warnings []string) {
 	for _, h := range f.others {
 		if h.hasLedger() && (kindOf(h.path) == f.current.Kind || !f.home.hasLedger()) {
-			ledgers = append(ledgers, h.ledgerPath()+h.wayBack())
+			warnings = append(warnings, fmt.Sprintf("what %s keeps is not published, %s", h.ledgerPath(), f.wayBack(h)))
 		}
 	}
-	return ledgers
+	return warnings
 }
 
-func (h home) wayBack() string {
-	if len(h.Marks) == 0 {
-		return "" // its description is lost
-	}
-	switch mark := h.Marks[len(h.Marks)-1]; {
+// wayBack says why h is not this network's folder, and what to do if it should be.
+func (f *Folder) wayBack(h home) string {
+	const another = "as it is for another network; if the two are one, "
+	switch {
+	case len(h.Marks) == 0 && kindOf(h.path) == f.current.Kind && !errors.Is(h.err, errNewer):
+		return fmt.Sprintf("as the %s beside it is damaged or missing; if it is for this network, copy %s there, and restart",
+			descriptionName, filepath.Join(f.home.path, descriptionName))
+	case h.Kind != f.current.Kind, !h.overlaps(f.current), slices.Contains(f.current.Marks, founded):
 	case h.Kind == Keyed:
-		return fmt.Sprintf(" (keyed, with the key %s)", mark)
-	case mark == founded:
-		return fmt.Sprintf(" (%s, with no bootstrap host)", h.Kind)
-	default:
-		return fmt.Sprintf(" (%s, with the bootstrap host %s)", h.Kind, mark)
+		return fmt.Sprintf(another+"start once with the key %s as well", h.Marks[len(h.Marks)-1])
+	case h.Marks[len(h.Marks)-1] != founded:
+		return fmt.Sprintf(another+"start once with the bootstrap host %s as well", h.Marks[len(h.Marks)-1])
 	}
+	return fmt.Sprintf(another+"stop the node, and move the file to %s, unless that has one", f.home.path)
 }
 
 // reunite takes in the other ledgers that the configuration means. Two networks
