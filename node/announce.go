@@ -50,7 +50,7 @@ type announce struct {
 
 func (j *job) newAnnounce(a Announcement, deliver func(Receipt)) task {
 	if j.keyed != nil {
-		return j.newSpread(a, listed, deliver)
+		return j.newListing(a, deliver)
 	}
 	t := &announce{Announcement: a, deliver: deliver}
 	t.writer = writer{job: j, compose: t.compose, storeHere: t.storeHere}

@@ -27,16 +27,14 @@ const (
 // the place of the routing table and of walks, and every datagram is sealed.
 type keyed struct {
 	*core
-	keys    []NetworkKey
-	sealer  *seal.Sealer
-	cluster *cluster.Cluster
-	tick    *alarm.Alarm
-	seeking seeking
-	stamps  stamps
-
+	keys        []NetworkKey
+	sealer      *seal.Sealer
+	cluster     *cluster.Cluster
+	tick        *alarm.Alarm
+	seeking     seeking
+	stamps      stamps
 	withdrawals withdrawals
-	// ownIPs are this host's, by family, and formerIPs what they last changed from.
-	ownIPs, formerIPs [2]netip.Addr
+	ownIPs      [2]netip.Addr // this host's, by family
 
 	refusals            Refusals
 	skewedAt, crowdedAt time.Time // when we last warned of each
@@ -107,8 +105,8 @@ func (k *keyed) followOwnIP(family kbucket.Family) {
 	if was == is {
 		return
 	}
-	k.formerIPs[family], k.ownIPs[family] = was, is
-	if was.IsValid() {
+	if k.ownIPs[family] = is; was.IsValid() {
+		k.withdrawals.formerIPs[family] = formerIP{was, k.now.Add(k.listingTTL())}
 		k.hasten(func(*kept) bool { return true }) // they are listed under the old address
 	}
 }

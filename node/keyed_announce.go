@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -13,8 +12,10 @@ import (
 	"github.com/twinkad/twinkad/node/internal/cluster"
 )
 
-func (j *job) newSpread(a Announcement, as listing, deliver func(Receipt)) task {
-	return &spread{job: j, deliver: deliver, entries: func() []cluster.Entry { return j.keyed.peerEntries(a, as) }}
+func (j *job) newListing(a Announcement, deliver func(Receipt)) task {
+	return &spread{job: j, deliver: deliver, entries: func() []cluster.Entry {
+		return j.keyed.peerEntries(a, listed, j.keyed.addressesOf(a.Host))
+	}}
 }
 
 // checkHost refuses an announcement for a host that the network cannot list.
@@ -37,6 +38,8 @@ type spread struct {
 	// entries is called once the members are known, and gives entries of one key.
 	entries func() []cluster.Entry
 	deliver func(Receipt)
+	// tombstones is set if some may be for addresses that were never listed.
+	tombstones bool
 
 	begun   bool
 	waiting int
@@ -62,7 +65,7 @@ func (s *spread) advance() time.Time {
 	case s.waiting > 0:
 	case errors.Is(s.err, cluster.ErrUnanswered):
 		s.giveUp()
-	case s.err != nil:
+	case s.err != nil && (!s.tombstones || s.holders == nil || !noRoom(s.err)):
 		s.finish(fmt.Errorf("%w: %w", ErrNotStored, s.err))
 	default:
 		receipt := Receipt{Holders: make([]Holder, len(s.holders))}
@@ -76,10 +79,20 @@ func (s *spread) advance() time.Time {
 }
 
 func (s *spread) written(holders []cluster.Holder, err error) {
-	s.holders, s.err = holders, cmp.Or(s.err, err)
+	if err == nil {
+		s.holders = holders
+	} else if s.err == nil || noRoom(s.err) {
+		s.err = err
+	}
 	if s.waiting--; s.waiting == 0 {
 		s.wake()
 	}
+}
+
+// noRoom reports whether every holder has answered that it is full. For a
+// tombstone, that shows that none has the listing, whose place it would take.
+func noRoom(err error) bool {
+	return errors.Is(err, cluster.ErrFull) && !errors.Is(err, cluster.ErrPartly)
 }
 
 // A listing says whether a record lists a peer or takes it back.
@@ -96,20 +109,14 @@ func (k *keyed) listingTTL() time.Duration {
 	return k.cfg.memberTTL()
 }
 
-// peerEntries stamps a record for each address that a is to be listed under.
-func (k *keyed) peerEntries(a Announcement, as listing) (entries []cluster.Entry) {
+// peerEntries stamps a record of a for each address.
+func (k *keyed) peerEntries(a Announcement, as listing, addresses []netip.Addr) (entries []cluster.Entry) {
 	// A withdrawal must outlast the record, whoever made that.
 	ttl := k.listingTTL()
 	if as == listed {
 		k.keeper.period = ttl / 2
 	} else {
 		ttl = max(ttl, k.cluster.PeerTTL())
-	}
-	addresses := k.addressesOf(a.Host.Unmap())
-	for _, ip := range k.formerIPs {
-		if as == withdrawn && ip.IsValid() && !slices.Contains(addresses, a.Host.Unmap()) {
-			addresses = append(addresses, ip) // this host may still be listed there
-		}
 	}
 	for _, ip := range addresses {
 		r := bloomstore.Record{
@@ -125,6 +132,7 @@ func (k *keyed) peerEntries(a Announcement, as listing) (entries []cluster.Entry
 // addressesOf gives the addresses at which other members reach a host. No host,
 // or a loopback one, means this one.
 func (k *keyed) addressesOf(host netip.Addr) []netip.Addr {
+	host = host.Unmap()
 	confined := !slices.ContainsFunc(k.endpoints, func(e *endpoint) bool { return e.reach() > kbucket.Loopback })
 	if host.IsValid() && (confined || !host.IsLoopback()) {
 		return []netip.Addr{host}

@@ -3,8 +3,8 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -16,12 +16,20 @@ import (
 // back. Only a node that is cut off gathers any, so the first is the real one.
 const maxFormer = 8
 
-// withdrawals is what a keyed node is taking back, by infohash.
+// withdrawals is what a keyed node is taking back.
 type withdrawals struct {
 	// calls counts those of Withdraw. While there are any, no round may list the peer again.
 	calls map[ID]int
 	// former has what a new port or host has replaced, until the holders have been told.
 	former map[ID][]*leftover
+	// formerIPs are what this host's addresses last changed from, by family.
+	formerIPs [2]formerIP
+}
+
+// A formerIP may have this host's listings until they expire, and then another's.
+type formerIP struct {
+	ip    netip.Addr
+	until time.Time
 }
 
 // A leftover is what a kept announcement may have left with its holders.
@@ -30,22 +38,53 @@ type leftover struct {
 	storedUntil time.Duration // as in kept
 }
 
-// takenBack judges the outcome of retracting l. A holder that has no room for
-// the tombstone does not have the listing, but if all say so of one that was
-// stored, it is on a host that is out of reach.
+// takenBack judges the outcome of retracting l. If it was stored, and yet no
+// holder has it, it is on a host that is out of reach.
 func (l *leftover) takenBack(err error, uptime time.Duration) bool {
-	return err == nil || errors.Is(err, cluster.ErrFull) && !errors.Is(err, cluster.ErrPartly) && uptime >= l.storedUntil
+	return err == nil || noRoom(err) && uptime >= l.storedUntil
 }
 
 // Retract takes back an announcement on a keyed network, whichever member made
-// it, so that no host lists it any more. It is for those made by [Node.Announce];
-// a kept one comes back at its next round unless [Node.Withdraw] ends it.
+// it, so that no host lists it any more. It is for those made by [Node.Announce].
+// A kept one comes back: at once if this node keeps it, or else at its next round.
 func (n *Node) Retract(ctx context.Context, a Announcement) error {
 	if err := cmp.Or(n.core.needKeyed("retracting an announcement"), n.core.checkAnnouncement(a)); err != nil {
 		return err
 	}
-	_, err := call(ctx, n, func(j *job, out *feed[Receipt]) task { return j.newSpread(a, withdrawn, out.push) })
+	_, err := call(ctx, n, func(j *job, out *feed[Receipt]) task { return j.newRetraction(a, false, out.push) })
+	n.step(func(c *core) { c.keyed.retracted(a) })
 	return err
+}
+
+// retracted lists a again if the node keeps it, under whatever name for its host.
+func (k *keyed) retracted(a Announcement) {
+	current := k.keeper.announcements.byKey[a.InfoHash]
+	if current != nil && slices.ContainsFunc(k.addressesOf(a.Host), func(ip netip.Addr) bool { return k.lists(current.Announcement, ip, a.Port) }) {
+		k.relist(a.InfoHash)
+	}
+}
+
+// newRetraction takes a back wherever it may be listed. If a has been replaced,
+// it spares the addresses that its successor lists.
+func (j *job) newRetraction(a Announcement, replaced bool, deliver func(Receipt)) task {
+	k := j.keyed
+	return &spread{job: j, deliver: deliver, tombstones: true, entries: func() []cluster.Entry {
+		addresses := k.addressesOf(a.Host)
+		for _, former := range k.withdrawals.formerIPs {
+			if former.until.After(k.now) && !slices.Contains(addresses, a.Host.Unmap()) {
+				addresses = append(addresses, former.ip)
+			}
+		}
+		if successor := k.keeper.announcements.byKey[a.InfoHash]; replaced && successor != nil {
+			addresses = slices.DeleteFunc(addresses, func(ip netip.Addr) bool { return k.lists(successor.Announcement, ip, a.Port) })
+		}
+		return k.peerEntries(a, withdrawn, addresses)
+	}}
+}
+
+// lists reports whether a round of a would list that peer.
+func (k *keyed) lists(a Announcement, ip netip.Addr, port uint16) bool {
+	return a.Port == port && slices.Contains(k.addressesOf(a.Host), ip)
 }
 
 // withdrawKeyed retracts first, so that a failure leaves something to withdraw.
@@ -75,15 +114,17 @@ func (k *keyed) beginWithdrawal(infohash ID) []*leftover {
 	return append(slices.Clone(k.withdrawals.former[infohash]), &leftover{current.Announcement, current.storedUntil})
 }
 
-// endWithdrawal lists the peer again if it is still kept, since a withdrawal
-// that failed may have reached some holders.
 func (k *keyed) endWithdrawal(infohash ID) {
-	w := &k.withdrawals
-	if w.calls[infohash]--; w.calls[infohash] > 0 {
-		return
+	if k.withdrawals.calls[infohash]--; k.withdrawals.calls[infohash] == 0 {
+		delete(k.withdrawals.calls, infohash)
+		k.relist(infohash) // one that failed may have reached some holders
 	}
-	delete(w.calls, infohash)
-	if current := k.keeper.announcements.byKey[infohash]; current != nil {
+}
+
+// relist starts a round afresh, if infohash is kept and is not being withdrawn.
+func (k *keyed) relist(infohash ID) {
+	if current := k.keeper.announcements.byKey[infohash]; current != nil && k.withdrawals.calls[infohash] == 0 {
+		k.suspend(current)
 		k.schedule(current, k.now)
 	}
 }
@@ -114,12 +155,7 @@ func (k *keyed) retractFormer(infohash ID, priority pace.Priority) {
 				w.setFormer(infohash, slices.DeleteFunc(w.former[infohash], func(o *leftover) bool { return o == l }))
 			}
 		})
-		j.run(&spread{job: j, deliver: func(Receipt) {}, entries: func() []cluster.Entry {
-			if !slices.Contains(w.former[infohash], l) {
-				return nil // it was kept again while the node was joining
-			}
-			return k.peerEntries(l.Announcement, withdrawn)
-		}})
+		j.run(j.newRetraction(l.Announcement, true, func(Receipt) {}))
 	}
 }
 

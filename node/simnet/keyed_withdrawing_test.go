@@ -159,22 +159,70 @@ func TestAWithdrawalMadeAloneReachesTheOthersLater(t *testing.T) {
 	}
 }
 
-func TestAWithdrawalCoversAnAddressThatHasChanged(t *testing.T) {
-	c := newCluster(t, 0, wildcard(node.Config{}))
-	owner := c.add(c.config, simnet.At(lanIP(1, 1), lanIP(2, 1)))
+// afterAMove has the owner keep key 0, and then learn that it has another address.
+func afterAMove(t *testing.T, config node.Config) (c *cluster, owner, other *simnet.Host) {
+	c = newCluster(t, 0, wildcard(config))
+	owner = c.add(c.config, simnet.At(lanIP(1, 1), lanIP(2, 1)))
 	through := func(ip netip.Addr, readOnly bool) *simnet.Host {
-		h := c.start(node.Config{NetworkKeys: c.config.NetworkKeys, Bootstrap: []string{ip.String()}, ReadOnly: readOnly})
+		config.NetworkKeys, config.Bootstrap, config.ReadOnly = c.config.NetworkKeys, []string{ip.String()}, readOnly
+		h := c.start(config)
 		c.Sleep(time.Second)
 		return h
 	}
 	through(lanIP(2, 1), true).Kill()
 	c.keep(owner, node.Announcement{InfoHash: nthKey(0), Port: 7})
-	other := through(lanIP(1, 1), false)
+	return c, owner, through(lanIP(1, 1), false)
+}
+
+func TestAWithdrawalCoversAnAddressThatHasChanged(t *testing.T) {
+	c, owner, other := afterAMove(t, node.Config{})
 	c.wantPeers(other, nthKey(0), netip.AddrPortFrom(lanIP(1, 1), 7), netip.AddrPortFrom(lanIP(2, 1), 7))
 	if err := owner.Withdraw(t.Context(), nthKey(0)); err != nil {
 		t.Fatal(err)
 	}
 	c.wantPeers(other, nthKey(0))
+}
+
+func TestAWithdrawalSparesTheNextHostAtAFormerAddress(t *testing.T) {
+	c, owner, other := afterAMove(t, node.Config{})
+	c.Sleep(30 * time.Minute)
+	c.keep(other, node.Announcement{InfoHash: nthKey(0), Port: 7, Host: lanIP(2, 1)})
+	c.Sleep(time.Second)
+	if err := owner.Withdraw(t.Context(), nthKey(0)); err != nil {
+		t.Fatal(err)
+	}
+	c.wantPeers(other, nthKey(0), netip.AddrPortFrom(lanIP(2, 1), 7))
+}
+
+func TestAFullNetworkLetsAHostThatHasMovedWithdraw(t *testing.T) {
+	const keys = 2000
+	c, owner, other := afterAMove(t, node.Config{MemoryLimit: 64 << 10})
+	for i := range keys {
+		if err := owner.Keep(node.Announcement{InfoHash: nthKey(i), Port: 7}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c.Sleep(time.Second)
+	if held := owner.Status().Store.Keys; held < keys/10 || held == keys {
+		t.Fatalf("it holds %d keys, and is meant to be full", held)
+	}
+	for i := range keys {
+		if err := owner.Withdraw(t.Context(), nthKey(i)); err != nil {
+			t.Fatal(err)
+		}
+		c.wantPeers(other, nthKey(i))
+	}
+}
+
+func TestARetractionDoesNotUnlistWhatTheNodeKeeps(t *testing.T) {
+	c := newCluster(t, 2, node.Config{})
+	owner := c.hosts[0]
+	c.keep(owner, node.Announcement{InfoHash: nthKey(0), Port: 7})
+	if err := owner.Retract(t.Context(), node.Announcement{InfoHash: nthKey(0), Port: 7, Host: owner.Addr().Addr()}); err != nil {
+		t.Fatal(err)
+	}
+	c.Sleep(time.Second)
+	c.wantPeers(c.hosts[1], nthKey(0), at(owner, 7))
 }
 
 func TestWritesWithinAMillisecondKeepTheirOrder(t *testing.T) {
@@ -197,15 +245,17 @@ func TestAKeptAnnouncementThatChangesPortIsListedOnce(t *testing.T) {
 	c.wantPeers(c.hosts[1], nthKey(0), at(c.hosts[0], 8))
 }
 
-func TestAPortThatChangesBeforeTheNodeJoinsIsTakenBack(t *testing.T) {
+func TestAChangeBeforeTheNodeJoinsIsListedOnce(t *testing.T) {
 	c := newCluster(t, 3, node.Config{})
 	config, place := c.config, simnet.At(lanIP(1, 99))
 	config.StateDir = t.TempDir()
-	for port := uint16(7); port <= 9; port++ {
+	// The last three are one peer, spelt in other ways.
+	for _, a := range []node.Announcement{{Port: 7}, {Port: 8}, {Port: 8, Host: lanIP(1, 99)}, {Port: 8}} {
 		owner := c.start(config, place)
-		c.keep(owner, node.Announcement{InfoHash: nthKey(0), Port: port})
+		a.InfoHash = nthKey(0)
+		c.keep(owner, a)
 		c.Sleep(3 * time.Second)
-		c.wantPeers(c.hosts[0], nthKey(0), at(owner, port))
+		c.wantPeers(c.hosts[0], nthKey(0), at(owner, a.Port))
 		if err := owner.Close(); err != nil {
 			t.Fatal(err)
 		}
@@ -251,6 +301,7 @@ func TestWhatIsListedIsWhatIsKept(t *testing.T) {
 			for range 40 {
 				pause(200 * time.Millisecond)
 				a := node.Announcement{InfoHash: nthKey(random.IntN(keys)), Port: uint16(1 + random.IntN(4))}
+				a.Host = []netip.Addr{{}, owner.Addr().Addr()}[random.IntN(2)]
 				if random.IntN(3) == 0 {
 					ctx, cancel := context.WithCancel(t.Context())
 					c.Go(func() { pause(time.Second); cancel() })
