@@ -70,9 +70,14 @@ func (nodes network) stop(t testing.TB, addrs []netip.AddrPort) (rest network) {
 	for _, n := range nodes {
 		if slices.Contains(addrs, n.Addrs()[0]) {
 			check(t, n.Close())
-			silent, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(n.Addrs()[0]))
-			check(t, err)
-			t.Cleanup(func() { silent.Close() })
+			// A process that another test is starting holds a copy of the socket until it execs.
+			eventually(t, "a stopped node's port is free", func() bool {
+				silent, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(n.Addrs()[0]))
+				if err == nil {
+					t.Cleanup(func() { silent.Close() })
+				}
+				return err == nil
+			})
 		} else {
 			rest = append(rest, n)
 		}
