@@ -52,13 +52,14 @@ func (n *Node) Keep(announcements ...Announcement) error {
 }
 
 func (c *core) keep(a Announcement) {
-	current, old := &kept{Announcement: a}, c.keeper.announcements.byKey[a.InfoHash]
+	old := c.keeper.announcements.byKey[a.InfoHash]
 	if old != nil {
 		if old.Announcement == a {
 			return
 		}
 		c.drop(old)
 	}
+	current := &kept{Announcement: a}
 	if c.adopt(current); c.keyed != nil {
 		c.keyed.adopted(current, old)
 	}

@@ -51,8 +51,12 @@ func (n *Node) Retract(ctx context.Context, a Announcement) error {
 	if err := cmp.Or(n.core.needKeyed("retracting an announcement"), n.core.checkAnnouncement(a)); err != nil {
 		return err
 	}
+	defer n.step(func(c *core) { c.keyed.retracted(a) })
+	return n.retract(ctx, a)
+}
+
+func (n *Node) retract(ctx context.Context, a Announcement) error {
 	_, err := call(ctx, n, func(j *job, out *feed[Receipt]) task { return j.newRetraction(a, false, out.push) })
-	n.step(func(c *core) { c.keyed.retracted(a) })
 	return err
 }
 
@@ -96,7 +100,7 @@ func (n *Node) withdrawKeyed(ctx context.Context, infohash ID) error {
 	n.step(func(c *core) { leftovers, uptime = c.keyed.beginWithdrawal(infohash), c.uptime() })
 	defer n.step(func(c *core) { c.keyed.endWithdrawal(infohash) })
 	for _, l := range leftovers {
-		if err := n.Retract(ctx, l.Announcement); !l.takenBack(err, uptime) {
+		if err := n.retract(ctx, l.Announcement); !l.takenBack(err, uptime) {
 			return fmt.Errorf("it is still kept, so withdraw it again: %w", err)
 		}
 	}

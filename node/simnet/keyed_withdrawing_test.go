@@ -87,13 +87,19 @@ func TestAFullNetworkLetsAnAnnouncementBeWithdrawnDuringARound(t *testing.T) {
 	}
 }
 
-func TestAFullHolderDoesNotAnswerForASilentOne(t *testing.T) {
+// withAFullOwner has a member with no room keep key 0, so the first host has the only listing.
+func withAFullOwner(t *testing.T) (*cluster, *simnet.Host) {
 	c := newCluster(t, 1, node.Config{})
 	full := c.config
 	full.MemoryLimit = 1
 	owner := c.add(full)
 	c.Sleep(3 * time.Second)
 	c.keep(owner, node.Announcement{InfoHash: nthKey(0), Port: 7})
+	return c, owner
+}
+
+func TestAFullHolderDoesNotAnswerForASilentOne(t *testing.T) {
+	c, owner := withAFullOwner(t)
 	c.Partition(c.hosts[0])
 	for range 6 { // both before and after its holder is given up for dead
 		if err := owner.Withdraw(t.Context(), nthKey(0)); !errors.Is(err, node.ErrNotStored) {
@@ -110,12 +116,7 @@ func TestAFullHolderDoesNotAnswerForASilentOne(t *testing.T) {
 }
 
 func TestAListingThatDiedWithItsHolderCanBeWithdrawnOnceItHasExpired(t *testing.T) {
-	c := newCluster(t, 1, node.Config{})
-	full := c.config
-	full.MemoryLimit = 1
-	owner := c.add(full)
-	c.Sleep(3 * time.Second)
-	c.keep(owner, node.Announcement{InfoHash: nthKey(0), Port: 7})
+	c, owner := withAFullOwner(t)
 	c.remove().Kill()
 	c.Sleep(30 * time.Minute)
 	if err := owner.Withdraw(t.Context(), nthKey(0)); err != nil {

@@ -105,9 +105,6 @@ func find(root string, network Network, serving bool) (*Folder, error) {
 	return f, nil
 }
 
-// Path is where the network's files are.
-func (f *Folder) Path() string { return f.home.path }
-
 // Claim makes the folder, and notes the hosts and keys by which the network
 // now goes. A visitor does not change what a serving node has noted, or a
 // stray command could steer that node's announcements to another network.

@@ -85,7 +85,7 @@ const (
 )
 
 func (h home) claim(current Network, serving bool) claim {
-	alike := h.Kind == current.Kind && h.overlaps(current)
+	alike := h.alike(current)
 	shared := alike && slices.ContainsFunc(current.Marks, func(m string) bool { return slices.Contains(h.Marks, m) }) ||
 		filepath.Base(h.path) == current.name() // even if its description is lost
 	switch {

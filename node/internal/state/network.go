@@ -76,6 +76,9 @@ func (n Network) extended(current Network) Network {
 	return current
 }
 
+// alike reports whether n and o could be one network, but for their marks.
+func (n Network) alike(o Network) bool { return n.Kind == o.Kind && n.overlaps(o) }
+
 // overlaps reports whether an address could be in both networks.
 func (n Network) overlaps(o Network) bool {
 	switch {

@@ -42,7 +42,7 @@ func use(t *testing.T, root, network string) string {
 	f, err := open(root, parseNetwork(network))
 	must(t, err)
 	must(t, errors.Join(f.Claim(), f.Close()))
-	return f.Path()
+	return f.home.path
 }
 
 func TestWhichRunsMeanOneNetwork(t *testing.T) {
@@ -90,12 +90,12 @@ func TestLedgerIsFoundAgainAfterAWrongTurn(t *testing.T) {
 	must(t, errors.Join(f.Ledger.Write([]Change{{Announcements, kbucket.ID{1}, []byte{1}}}, func() {}), f.Close()))
 	use(t, root, "private b")
 	for _, run := range []string{"private b a", "private b"} {
-		if use(t, root, run) != f.Path() {
+		if use(t, root, run) != f.home.path {
 			t.Errorf("%s does not find the ledger", run)
 		}
 	}
-	must(t, os.WriteFile(filepath.Join(f.Path(), descriptionName), []byte("{"), 0o600))
-	if use(t, root, "private a") != f.Path() {
+	must(t, os.WriteFile(filepath.Join(f.home.path, descriptionName), []byte("{"), 0o600))
+	if use(t, root, "private a") != f.home.path {
 		t.Error("a damaged description loses the ledger")
 	}
 }
@@ -149,7 +149,8 @@ func TestALedgerWhoseDescriptionIsLostComesBackAsTheWarningSays(t *testing.T) {
 	must(t, os.WriteFile(lost, []byte("{"), 0o600))
 	serveAndKeep(t, root, "private a b", "new", 2)
 	sound := filepath.Join(use(t, root, "private a b"), descriptionName)
-	if _, stranded := serveAndKeep(t, root, "private a b", ""); !strings.Contains(stranded, "copy "+sound) {
+	ledger := filepath.Join(filepath.Dir(lost), ledgerName)
+	if _, stranded := serveAndKeep(t, root, "private a b", ""); !strings.Contains(stranded, ledger) || !strings.Contains(stranded, "copy "+sound) {
 		t.Errorf("it says %q", stranded)
 	}
 	text, err := os.ReadFile(sound)

@@ -29,18 +29,19 @@ func (f *Folder) Stranded() (warnings []string) {
 
 // wayBack says why h is not this network's folder, and what to do if it should be.
 func (f *Folder) wayBack(h home) string {
-	const another = "as it is for another network; if the two are one, "
-	switch {
-	case len(h.Marks) == 0 && kindOf(h.path) == f.current.Kind && !errors.Is(h.err, errNewer):
+	if len(h.Marks) == 0 && kindOf(h.path) == f.current.Kind && !errors.Is(h.err, errNewer) {
 		return fmt.Sprintf("as the %s beside it is damaged or missing; if it is for this network, copy %s there, and restart",
 			descriptionName, filepath.Join(f.home.path, descriptionName))
-	case h.Kind != f.current.Kind, !h.overlaps(f.current), slices.Contains(f.current.Marks, founded):
-	case h.Kind == Keyed:
-		return fmt.Sprintf(another+"start once with the key %s as well", h.Marks[len(h.Marks)-1])
-	case h.Marks[len(h.Marks)-1] != founded:
-		return fmt.Sprintf(another+"start once with the bootstrap host %s as well", h.Marks[len(h.Marks)-1])
 	}
-	return fmt.Sprintf(another+"stop the node, and move the file to %s, unless that has one", f.home.path)
+	advice := fmt.Sprintf("stop the node, and move the file to %s, unless that has one", f.home.path)
+	if len(h.Marks) > 0 && h.alike(f.current) && !slices.Contains(f.current.Marks, founded) {
+		if mark := h.Marks[len(h.Marks)-1]; h.Kind == Keyed {
+			advice = fmt.Sprintf("start once with the key %s as well", mark)
+		} else if mark != founded {
+			advice = fmt.Sprintf("start once with the bootstrap host %s as well", mark)
+		}
+	}
+	return "as it is for another network; if the two are one, " + advice
 }
 
 // reunite takes in the other ledgers that the configuration means. Two networks
